@@ -1,0 +1,38 @@
+# Each target does its own set-up, inside this folder. Only Python 3.11 or later and make are needed.
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+RUN := $(UV) run --frozen
+
+.PHONY: demo test lint dashboards bench soak image tools
+
+demo: $(UV)
+	$(RUN) --no-dev corespeed-exporter demo $(ARGS)
+
+test: tools
+	$(RUN) pytest --numprocesses 3 --dist loadgroup $(ARGS)
+
+lint: $(UV)
+	$(UV) lock --check
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+
+dashboards: $(UV)
+	$(RUN) python -m dashboards
+
+bench: $(UV)
+	scripts/fetch-tools blackbox prometheus
+	$(RUN) python -m benchmarks.bench $(ARGS)
+
+soak: $(UV)
+	$(RUN) python -m benchmarks.soak $(ARGS)
+
+image:
+	scripts/check-image
+
+tools: $(UV)
+	scripts/fetch-tools prometheus alertmanager blackbox kubernetes grafana_schema mcp_2025
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet 'uv>=0.13,<0.14'
