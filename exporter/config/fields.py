@@ -1,0 +1,125 @@
+"""The value types that settings are made of. No message here quotes its input."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from exporter.config.addresses import clean_base_url, split_listen
+from exporter.config.durations import parse_duration
+from exporter.text import KEY_LIKE
+from exporter.toolsets import is_toolset_name
+
+MAX_NAME_LENGTH = 128
+
+# Prometheus and Kubernetes attach the first row to every target; the second row is taken already.
+_RESERVED_LABELS = frozenset(
+    {"namespace", "pod", "service", "container", "endpoint", "job", "instance"}
+    | {"principal", "org", "kind", "le", "quantile"}
+)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_with_values(cls, data: Any) -> Any:
+        return cls.checked_keys(data) if isinstance(data, dict) else data
+
+    @classmethod
+    def checked_keys(cls, data: dict[Any, Any]) -> dict[str, Any]:
+        """Refuses unknown keys. A key with nothing after it counts as not given."""
+        for key in data:
+            if key not in cls.model_fields:
+                hint = cls._hint_for_unknown(str(key))
+                raise PydanticCustomError("unknown_key", "{hint}", {"key": str(key), "hint": hint})
+        return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def _hint_for_unknown(cls, key: str) -> str:
+        if key in {"api_key", "token"}:
+            return "a key is never written here; give a principal api_key_file or api_key_env"
+        if near := difflib.get_close_matches(key, cls.model_fields, n=1):
+            return f"unknown key; did you mean {near[0]}?"
+        return f"unknown key; the keys here are {', '.join(cls.model_fields)}"
+
+
+def _text(value: object) -> str:
+    # A float or a boolean may not be spelled as it was written (1.10, True); an integer is.
+    if type(value) not in {str, int}:
+        raise ValueError("expected text; put it in quotes")
+    return str(value).strip()
+
+
+def check_name(name: str) -> str:
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise ValueError(f"expected 1 to {MAX_NAME_LENGTH} printable characters")
+    if KEY_LIKE.search(name):
+        raise ValueError("looks like a key, which must not become a label")
+    return name
+
+
+def _toolset(name: str) -> str:
+    if not is_toolset_name(name):
+        raise ValueError("expected a toolset such as notion or org__wiki, not one tool's name")
+    return name
+
+
+def _label_name(name: str) -> str:
+    if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("a label name holds letters, digits and _, and starts with neither a digit nor __")
+    if name in _RESERVED_LABELS:
+        raise ValueError("this label name is reserved: it would collide with a target label or one of ours")
+    return name
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("expected the name of an environment variable, not its value")
+    return name
+
+
+def _listen(address: str) -> str:
+    split_listen(address)
+    return address
+
+
+def _path(value: object) -> Path:
+    text = _text(value)
+    if not text or not text.isprintable():
+        raise ValueError("expected a path")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise ValueError("names a home folder that does not exist") from None
+
+
+def _at_least_a_second(seconds: float) -> float:
+    if seconds < 1:
+        raise ValueError("must be at least 1s")
+    return seconds
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a whole number")
+    return value
+
+
+Lowered = BeforeValidator(lambda value: _text(value).lower())
+Text = Annotated[str, BeforeValidator(_text)]
+Name = Annotated[Text, AfterValidator(check_name)]
+Toolset = Annotated[Name, AfterValidator(_toolset)]
+LabelName = Annotated[Text, AfterValidator(_label_name)]
+VariableName = Annotated[Text, AfterValidator(_variable_name)]
+BaseUrl = Annotated[Text, AfterValidator(clean_base_url)]
+Listen = Annotated[Text, AfterValidator(_listen)]
+FilePath = Annotated[Path, BeforeValidator(_path)]
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Interval = Annotated[Duration, AfterValidator(_at_least_a_second)]
+Whole = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]

@@ -1,0 +1,64 @@
+"""Parses and validates a whole configuration, so that it can be swapped in as one."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
+from pydantic_settings import SettingsError
+
+from exporter.config.document import ConfigError, Document, Place, problems_of, read_document
+from exporter.config.settings import ENV_PREFIX, Settings
+from exporter.config.web import WebConfig, load_web_config
+
+DEFAULT_KEY_VARIABLE = "CORESPEED_API_KEY"
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    folder: Path
+    web: WebConfig
+
+
+def load_config(path: Path | None, will_read: Callable[[Path], None] = lambda _: None) -> Config:
+    if path:
+        will_read(path)
+    document = read_document(path) if path else Document("settings", {})
+    if not document.data.keys() & {"principals", "key_dirs"} and DEFAULT_KEY_VARIABLE in os.environ:
+        document.data["principals"] = [{"name": "default", "api_key_env": DEFAULT_KEY_VARIABLE}]
+    settings = validate_settings(document)
+    if not (settings.principals or settings.key_dirs):
+        raise ConfigError(
+            f"{path}: nothing to watch; add principals or key_dirs"
+            if path
+            else f"nothing to watch; set {DEFAULT_KEY_VARIABLE}, pass --config FILE, or try the demo command"
+        )
+    # Not resolved: a mounted ConfigMap's file links into a folder that each update replaces.
+    folder = path.absolute().parent if path else Path.cwd()
+    web_file = settings.web_config_file
+    web = load_web_config(folder / web_file, will_read) if web_file else WebConfig()
+    return Config(settings, folder, web)
+
+
+def validate_settings(document: Document) -> Settings:
+    try:
+        # Checked ahead of the call, because BaseSettings takes options such as _env_file as arguments.
+        return Settings(**Settings.checked_keys(document.data))
+    except PydanticCustomError as unknown:
+        key = (unknown.context or {})["key"]
+        raise ConfigError(f"{document.where([key])}: {unknown.message()}") from None
+    except ValidationError as invalid:
+        problems = problems_of(invalid)
+        raise ConfigError(*(f"{_origin(document, place)}: {cause}" for place, cause in problems)) from None
+    except SettingsError as error:
+        raise ConfigError(
+            f"{ENV_PREFIX}*: {error}; set a nested value as in {ENV_PREFIX}SHARD__INDEX"
+        ) from None
+
+
+def _origin(document: Document, place: Place) -> str:
+    variable = ENV_PREFIX + "__".join(map(str, place)).upper()
+    return variable if os.environ.get(variable) else document.where(place)

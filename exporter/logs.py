@@ -1,0 +1,64 @@
+"""Structured logs on stderr that hold no key, no tool name and no terminal escape."""
+
+import logging
+import os
+import sys
+import traceback
+from pathlib import Path
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+from exporter.text import printable, redact
+
+log: structlog.stdlib.BoundLogger = structlog.get_logger("exporter")
+
+
+def configure(level: str, log_format: str) -> None:
+    on_terminal = sys.stderr.isatty()
+    renderer: Processor
+    if log_format == "console" or (log_format == "auto" and on_terminal):
+        colors = on_terminal and not os.environ.get("NO_COLOR")
+        renderer = structlog.dev.ConsoleRenderer(colors=colors, sort_keys=False)
+    else:
+        renderer = structlog.processors.JSONRenderer()
+    shared: list[Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        _locate_exception,
+        _sanitize,
+    ]
+    structlog.configure(
+        processors=[*shared, renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=[_first_line, *shared])
+    )
+    # Below this level libraries log URLs and headers, and APScheduler logs every tick.
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+
+
+def _locate_exception(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    """Type and place only: an exception's message and locals may hold the data being read."""
+    info = event.pop("exc_info", None)
+    error = sys.exception() if info is True else info[1] if isinstance(info, tuple) else info
+    if isinstance(error, BaseException):
+        frames = traceback.extract_tb(error.__traceback__)
+        event["error"] = type(error).__name__
+        event["at"] = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return event
+
+
+def _first_line(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    """asyncio puts the repr of the failed task, exception included, on the following lines."""
+    event["event"] = str(event["event"]).partition("\n")[0]
+    return event
+
+
+def _sanitize(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    return {
+        key: printable(redact(value)) if isinstance(value, str) else value for key, value in event.items()
+    }

@@ -1,0 +1,30 @@
+"""What the form of a tool's name says about it."""
+
+UNPREFIXED = "unprefixed"
+MANAGE = "manage"
+OWN_SERVER_PREFIX = "org__"
+SWITCHABLE = frozenset({"memory", "media", "web", "social"})
+
+# The vendor's documented rule. It is only ever matched against names that a read returned.
+_GATED_FAMILIES = tuple(f"{MANAGE}__{family}_" for family in ("keys", "agents", "accounts"))
+_GATED_OPERATIONS = frozenset(f"{MANAGE}__{operation}" for operation in ("whoami", "switch_org"))
+
+
+def toolset_of(name: str) -> str:
+    """Never the whole name, since a toolset becomes a label."""
+    prefix, _, rest = name.partition("__")
+    if not (prefix and rest):
+        return UNPREFIXED
+    if prefix == "org":
+        slug, _, operation = rest.partition("__")
+        if slug and operation:
+            return OWN_SERVER_PREFIX + slug
+    return prefix
+
+
+def is_toolset_name(name: str) -> bool:
+    return "__" not in name.removeprefix(OWN_SERVER_PREFIX)
+
+
+def is_session_gated(name: str) -> bool:
+    return name.startswith(_GATED_FAMILIES) or name in _GATED_OPERATIONS

@@ -1,0 +1,42 @@
+"""A JSON document's keys and types, with nothing in it that could be someone's data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+HIDDEN_KEY = "<key>"
+
+_MAX_DEPTH = 12
+_FIELD_NAME = re.compile(r"(?!.*__)(?!.*[0-9]{3})[A-Za-z_][A-Za-z0-9_]{0,39}")
+_TYPE_NAMES = {dict: "object", list: "list", str: "text", int: "number", float: "number", bool: "boolean"}
+
+
+def describe(document: Any, accounts_field: str) -> Iterator[tuple[str, str]]:
+    """Each path, and the types found there."""
+    return _describe([document], "$", 0, accounts_field.rpartition(".")[2])
+
+
+def _describe(values: list[Any], path: str, depth: int, accounts_field: str) -> Iterator[tuple[str, str]]:
+    yield path, " | ".join(sorted({_TYPE_NAMES.get(type(value), "null") for value in values}))
+    if depth == _MAX_DEPTH:
+        return
+    children: defaultdict[str, list[Any]] = defaultdict(list)
+    for value in values:
+        if isinstance(value, list) and value:
+            children["[]"] += value
+        elif isinstance(value, dict):
+            is_map = path.endswith(f".{accounts_field}") or _looks_like_a_map(value)
+            for key, child in value.items():
+                # A list keeps its key even in a map: that is where the user must point a setting.
+                is_field = _FIELD_NAME.fullmatch(key) and (not is_map or isinstance(child, list))
+                children[f".{key if is_field else HIDDEN_KEY}"].append(child)
+    for step, found in children.items():
+        yield from _describe(found, path + step, depth + 1, accounts_field)
+
+
+def _looks_like_a_map(value: dict[str, Any]) -> bool:
+    """Records that all have one form are keyed by data, such as an alias, and not by field names."""
+    if len(value) < 2 or not all(isinstance(child, dict) and child for child in value.values()):
+        return False
+    return len({frozenset(child) for child in value.values()}) == 1
