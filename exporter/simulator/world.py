@@ -1,0 +1,158 @@
+"""Organizations, their callers and their accounts, and the rules for who is offered what."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+SWITCHABLE = ("memory", "media", "web", "social")
+METERED = ("media", "web", "social")
+
+_GATED_MANAGEMENT = ("keys_list", "agents_list", "accounts_list", "whoami", "switch_org")
+_OPEN_MANAGEMENT = ("remote_list", "approval_wait")
+_KEY_PREFIXES = {"member": "sk-cs-", "agent": "sk-csa-", "session": "eyJ", "oauth": "oauth-"}
+
+Kind = Literal["member", "agent", "session", "oauth"]
+
+
+@dataclass(eq=False)
+class Account:
+    connector: str
+    alias: str
+    owner: str | None = None  # None: shared with the organization
+    status: str = "connected"
+    auth_type: str = "oauth"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    toolset: str
+    read_only: bool
+    session_gated: bool = False
+    metered: bool = False
+
+
+@dataclass(eq=False)
+class Org:
+    name: str
+    offered: set[str] = field(default_factory=set)
+    accounts: list[Account] = field(default_factory=list)
+    own_servers: dict[str, list[str]] = field(default_factory=dict)
+    switched_off: set[str] = field(default_factory=set)
+    # By member or agent: all of a member's keys follow that member's switches.
+    narrowed: dict[str, set[str]] = field(default_factory=dict)
+    hidden: set[str] = field(default_factory=set)
+    suspended: bool = False
+    billing_hold: bool = False
+    writes_need_approval: bool = False
+
+    def connect(
+        self, connector: str, alias: str, owner: str | None = None, status: str = "connected"
+    ) -> Account:
+        self.offered.add(connector)
+        self.accounts.append(Account(connector, alias, owner, status))
+        return self.accounts[-1]
+
+
+@dataclass(eq=False)
+class Caller:
+    name: str
+    kind: Kind
+    org: Org | None
+    key: str
+    suspended: bool = False
+    over_spend_cap: bool = False
+
+
+@dataclass
+class World:
+    # `marker` goes into every key and tool name, so that a test can search for a leak of either.
+    marker: str = ""
+    operations: dict[str, list[str]] = field(default_factory=dict)
+    callers: dict[str, Caller] = field(default_factory=dict)
+    unavailable: bool = False
+
+    def add_caller(self, org: Org | None, name: str, kind: Kind = "member") -> Caller:
+        key = f"{_KEY_PREFIXES[kind]}{self.marker}{secrets.token_hex(12)}"
+        self.callers[key] = Caller(name, kind, org, key)
+        return self.callers[key]
+
+    def revoke(self, caller: Caller) -> None:
+        del self.callers[caller.key]
+
+    def accounts_of(self, caller: Caller) -> list[Account]:
+        owners = {None} if caller.kind == "agent" else {None, caller.name}
+        return [account for account in _org(caller).accounts if account.owner in owners]
+
+    def index_of(self, caller: Caller) -> dict[str, Any]:
+        # A withdrawn connector stays for as long as the caller has an account on it.
+        connectors: dict[str, list[dict[str, Any]]] = {name: [] for name in _org(caller).offered}
+        for account in self.accounts_of(caller):
+            connectors.setdefault(account.connector, []).append(
+                {
+                    "alias": account.alias,
+                    "status": account.status,
+                    "member_scope": account.owner is not None,
+                    "auth": {"type": account.auth_type},
+                    "key_verified": True if account.auth_type == "api_key" else None,
+                    "can_remove": caller.kind != "agent",
+                }
+            )
+        return {
+            "connectors": [
+                {"id": name, "name": name.title(), "accounts": accounts}
+                for name, accounts in sorted(connectors.items())
+            ]
+        }
+
+    def tools_of(self, caller: Caller) -> list[Tool]:
+        """Account status, holds, caps and approvals play no part: none of them unlists a tool."""
+        org = _org(caller)
+        switched_off = org.switched_off | org.narrowed.get(caller.name, set())
+        toolsets = {account.connector for account in self.accounts_of(caller)} | (
+            set(SWITCHABLE) - switched_off
+        )
+        tools = [
+            self._tool(toolset, operation, metered=toolset in METERED)
+            for toolset in sorted(toolsets)
+            for operation in self.operations.get(toolset, ["search", "get", "create"])
+        ]
+        for slug, operations in org.own_servers.items():
+            tools += [self._tool(f"org__{slug}", operation) for operation in operations]
+        for operation in _GATED_MANAGEMENT:
+            # A gate that names one tool leaves no room for the marker.
+            marker = self.marker if operation.endswith("_list") else ""
+            tools.append(Tool(f"manage__{operation}{marker}", "manage", operation != "switch_org", True))
+        tools += [
+            self._tool("manage", operation, metered=operation == "remote_list")
+            for operation in _OPEN_MANAGEMENT
+        ]
+        return [tool for tool in tools if not {tool.name, tool.toolset} & org.hidden]
+
+    def refusal_of(self, caller: Caller, tool: Tool) -> str | None:
+        """The code with which a call of a listed tool fails."""
+        org = _org(caller)
+        uses_api_key = caller.kind in {"member", "agent"}
+        if tool.session_gated and uses_api_key:
+            return "jwt_session_required"
+        if tool.metered and org.billing_hold:
+            return "payment_required"
+        if tool.metered and uses_api_key and caller.over_spend_cap:
+            return "key_spend_limit_exceeded"
+        statuses = {
+            account.status for account in self.accounts_of(caller) if account.connector == tool.toolset
+        }
+        if statuses == {"needs_reauth"}:
+            return "needs_reauth"
+        if org.writes_need_approval and not tool.read_only:
+            return "approval_denied"
+        return None
+
+    def _tool(self, toolset: str, operation: str, *, metered: bool = False) -> Tool:
+        read_only = not operation.startswith(("create", "send", "update", "delete"))
+        return Tool(f"{toolset}__{operation}{self.marker}", toolset, read_only, metered=metered)
+
+
+def _org(caller: Caller) -> Org:
+    assert caller.org is not None, "the gateway refuses a caller with no organization"
+    return caller.org
