@@ -1,0 +1,85 @@
+"""Why a toolset is missing and what stands in a call's way. Pure, and shared by every output."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from exporter.config.credentials import Kind
+from exporter.store import View
+from exporter.summary import IndexSummary
+from exporter.toolsets import MANAGE, OWN_SERVER_PREFIX, SWITCHABLE, UNPREFIXED, is_session_gated, toolset_of
+
+
+class Cause(StrEnum):
+    NOT_CONNECTED = "not_connected"
+    NOT_SHARED = "not_shared"
+    CAPABILITY_OFF = "capability_off"
+    NOT_OFFERED = "not_offered"
+    UNEXPLAINED = "unexplained"
+
+    @property
+    def inferred(self) -> bool:
+        """Neither surface states these two; they are what remains when the index is silent."""
+        return self in {Cause.CAPABILITY_OFF, Cause.NOT_OFFERED}
+
+
+class Block(StrEnum):
+    NEEDS_REAUTH = "needs_reauth"
+    JWT_SESSION_REQUIRED = "jwt_session_required"
+
+
+class Expectation(NamedTuple):
+    toolset: str
+    expect: Literal["present", "absent"]
+    met: bool
+    cause: Cause | None
+
+
+def absence_cause(view: View, toolset: str) -> Cause:
+    index = view.index
+    if index is None or toolset in {MANAGE, UNPREFIXED} or toolset.startswith(OWN_SERVER_PREFIX):
+        return Cause.UNEXPLAINED
+    if toolset not in index.connectors:
+        return Cause.CAPABILITY_OFF if toolset in SWITCHABLE else Cause.NOT_OFFERED
+    if index.accounts_of(toolset):
+        return Cause.UNEXPLAINED
+    return Cause.NOT_SHARED if view.kind is Kind.AGENT else Cause.NOT_CONNECTED
+
+
+def wholly_broken(index: IndexSummary) -> set[str]:
+    """Connectors with no account left to serve a call."""
+    broken = {account.connector for account in index.accounts if account.needs_reauth}
+    return broken - {account.connector for account in index.accounts if not account.needs_reauth}
+
+
+def blocked_tools(view: View) -> dict[Block, int]:
+    """A reason that cannot be judged is left out, never 0."""
+    blocked = {}
+    if view.tools is not None:
+        if view.index is not None:
+            toolsets = view.tools.toolsets
+            blocked[Block.NEEDS_REAUTH] = sum(toolsets.get(name, 0) for name in wholly_broken(view.index))
+        if view.kind.is_api_key:
+            blocked[Block.JWT_SESSION_REQUIRED] = view.tools.session_gated
+    return blocked
+
+
+def toolset_block(view: View, toolset: str) -> Block | None:
+    return Block.NEEDS_REAUTH if view.index and toolset in wholly_broken(view.index) else None
+
+
+def tool_block(view: View, name: str) -> Block | None:
+    if view.kind.is_api_key and is_session_gated(name):
+        return Block.JWT_SESSION_REQUIRED
+    return toolset_block(view, toolset_of(name))
+
+
+def expectations(view: View) -> Iterator[Expectation]:
+    """An unread list meets and violates nothing."""
+    if view.tools is None:
+        return
+    for toolset in sorted(view.principal.expect.present):
+        listed = toolset in view.tools.toolsets
+        yield Expectation(toolset, "present", listed, None if listed else absence_cause(view, toolset))
+    for toolset in sorted(view.principal.expect.absent):
+        yield Expectation(toolset, "absent", toolset not in view.tools.toolsets, None)

@@ -1,0 +1,101 @@
+"""The answer to "why is this listed, or not, for this principal?". Pure."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from exporter import advice
+from exporter.config.settings import Source
+from exporter.diagnosis import Block, Cause, absence_cause, tool_block, toolset_block
+from exporter.store import View
+from exporter.summary import Scope
+from exporter.text import counted, some_of
+from exporter.toolsets import MANAGE, UNPREFIXED, is_toolset_name, toolset_of
+
+
+class Sighting(NamedTuple):
+    view: View
+    lists_the_tool: bool
+
+    def lists(self, name: str) -> bool | None:
+        if self.view.tools is None:
+            return None
+        return self.lists_the_tool or name in self.view.tools.toolsets
+
+
+@dataclass(frozen=True)
+class Explanation:
+    listed: bool | None
+    cause: Cause | Block | None = None
+    notes: list[str] = field(default_factory=list)
+    seen_by: list[str] = field(default_factory=list)
+    connected_privately_by: list[str] = field(default_factory=list)
+
+    @property
+    def inferred(self) -> bool:
+        return isinstance(self.cause, Cause) and self.cause.inferred
+
+
+def explain(name: str, own: Sighting, peers: list[Sighting]) -> Explanation:
+    match own.lists(name):
+        case None:
+            return Explanation(None, notes=["The tool list was not read, so nothing is known either way."])
+        case True:
+            return _listed(name, own)
+        case _:
+            return _not_listed(name, own.view, peers)
+
+
+def _listed(name: str, own: Sighting) -> Explanation:
+    view = own.view
+    assert view.tools is not None
+    toolset = toolset_of(name) if own.lists_the_tool else name
+    block = tool_block(view, name) if own.lists_the_tool else toolset_block(view, toolset)
+    notes = (
+        [] if own.lists_the_tool else [f"The toolset has {counted(view.tools.toolsets[toolset], 'tool')}."]
+    )
+    if block:
+        notes.append(advice.FOR_BLOCK[block])
+    if name == MANAGE and view.kind.is_api_key and view.tools.session_gated:
+        notes.append(f"{view.tools.session_gated} of them refuse API keys ({Block.JWT_SESSION_REQUIRED}).")
+    if view.index is None:
+        notes.append("The index was not read, so the state of any account behind it is unknown.")
+    elif broken := [account.name for account in view.index.accounts_of(toolset) if account.needs_reauth]:
+        notes.append(f"Accounts that need reauthorization: {some_of(broken)}.")
+        if not block:
+            notes.append(f"A call that uses one of them will fail. {advice.REAUTHORIZE}")
+    return Explanation(True, block, [*notes, advice.LISTED_IS_NOT_PERMITTED])
+
+
+def _not_listed(name: str, view: View, peers: list[Sighting]) -> Explanation:
+    assert view.tools is not None
+    # A server with no index has no toolsets to speak of, so a bare name there is a tool's.
+    is_toolset = is_toolset_name(name) and (
+        Source.CONNECTORS in view.principal.access.sources or UNPREFIXED not in view.tools.toolsets
+    )
+    toolset = name if is_toolset else toolset_of(name)
+    if toolset in view.tools.toolsets:
+        cause = Cause.UNEXPLAINED
+        notes = [f"Its toolset, {toolset}, is listed without it. It may be misspelled, renamed or hidden."]
+    else:
+        cause = absence_cause(view, toolset)
+        notes = [advice.for_absence(view, toolset, cause)]
+
+    seeing = [peer.view for peer in peers if peer.lists(name)]
+    seen_by = [peer.principal.name for peer in seeing]
+    owners = []
+    if cause in {Cause.NOT_CONNECTED, Cause.NOT_SHARED}:
+        owners = [peer.principal.name for peer in seeing if _has_private_account(peer, toolset)]
+    if owners:
+        notes.append(f"It is connected privately by {some_of(owners)}; ask them to share it.")
+    elif seen_by:
+        notes.append(f"It is listed for {some_of(seen_by)}.")
+        if cause is Cause.CAPABILITY_OFF:
+            notes.append("So the organization allows it, and the switch that is off is this caller's own.")
+    if unread := [peer.view.principal.name for peer in peers if peer.lists(name) is None]:
+        notes.append(f"Could not compare with {some_of(unread)}, whose tools were not read.")
+    return Explanation(False, cause, notes, seen_by, owners)
+
+
+def _has_private_account(view: View, connector: str) -> bool:
+    accounts = view.index.accounts_of(connector) if view.index else []
+    return any(account.scope is Scope.PRIVATE for account in accounts)
