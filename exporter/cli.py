@@ -1,0 +1,84 @@
+"""The command line. It only parses and dispatches."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from exporter import __version__
+from exporter.commands import Exit
+
+_EXIT_CODES = (
+    "Exit codes: 0 fine, 1 findings (check), 2 bad usage or settings, 3 could not read the upstream."
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="corespeed-exporter",
+        description="Prometheus exporter for CoreSpeed account state and tool visibility.",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument("--version", action="version", version=f"corespeed-exporter {__version__}")
+    config_help = "the settings; without it, CORESPEED_API_KEY makes one principal named default"
+    parser.add_argument("--config", type=Path, metavar="FILE", help=config_help)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    parser.set_defaults(command="serve")
+
+    def command(
+        name: str, summary: str, *, config: bool = True, json: bool = False
+    ) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary, epilog=_EXIT_CODES)
+        if config:
+            # SUPPRESS keeps a --config that was given ahead of the command.
+            subparser.add_argument(
+                "--config", type=Path, metavar="FILE", default=argparse.SUPPRESS, help=config_help
+            )
+        if json:
+            subparser.add_argument("--json", action="store_true", help="print JSON")
+        return subparser
+
+    command("serve", "run the daemon (the default)")
+    demo = command("demo", "run the daemon against a simulated CoreSpeed", config=False)
+    demo.add_argument("--listen", metavar="HOST:PORT", help="default: 127.0.0.1:19877")
+    command("check-config", "validate the settings and the presence of credentials, with no network")
+    command("check", "poll once, and print what is wrong and how to fix it", json=True)
+    explain = command("explain", "say why a tool or toolset is, or is not, listed for a principal", json=True)
+    explain.add_argument("principal", metavar="PRINCIPAL")
+    explain.add_argument("name", metavar="NAME", help="a toolset, or a tool's full name")
+    shape = command("shape", "print the index's keys and types, with no values")
+    shape.add_argument(
+        "principal", metavar="PRINCIPAL", nargs="?", help="default: the first that reads the index"
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if arguments.command in {"serve", "demo"}:
+        # These hold during the imports below, until the daemon's own handlers take over.
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(Exit.FINE))
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    # Imported late, so that --help is quick and the daemon loads neither the simulator nor the tables.
+    from exporter import logs
+    from exporter.config.document import ConfigError
+
+    logs.configure("warning", "auto")
+    try:
+        code: Exit = import_module(f"exporter.commands.{arguments.command.replace('-', '_')}").run(arguments)
+    except ConfigError as error:
+        print(error, file=sys.stderr)
+        return Exit.BAD_SETTINGS
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Exception:
+        # Python's own traceback would print the exception's message, which may hold a key.
+        logs.log.exception("the exporter failed; please report this line")
+        return os.EX_SOFTWARE
+    return code

@@ -1,0 +1,134 @@
+"""`check`: polls once, and prints what is wrong and how to fix it."""
+
+import asyncio
+import json
+import time
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from exporter import advice
+from exporter.commands import Exit
+from exporter.commands.fleet import load_fleet
+from exporter.diagnosis import Block, blocked_tools
+from exporter.findings import Finding, findings
+from exporter.polling.once import poll_once
+from exporter.store import PrincipalState
+from exporter.summary import Scope
+from exporter.text import counted, printable, some_of
+
+_PIPED_WIDTH = 200
+
+
+def run(arguments: Namespace) -> Exit:
+    settings, principals = load_fleet(arguments.config)
+    stderr = Console(stderr=True)
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+        task = progress.add_task("Reading", total=sum(len(each.access.sources) for each in principals))
+        snapshots = asyncio.run(poll_once(settings, principals, on_read=lambda: progress.advance(task)))
+
+    states, now = [snapshot.state for snapshot in snapshots], time.monotonic()
+    found = findings(states, now)
+    rows = [_facts(state, now) for state in states]
+    # An incomplete answer outranks findings: there may be more of them.
+    code = Exit.UNREAD if any(each.type == "unread" for each in found) else Exit(bool(found))
+    if arguments.json:
+        print(
+            json.dumps({"exit_code": code, "principals": rows, "findings": [*map(_as_json, found)]}, indent=2)
+        )
+    else:
+        _print(rows, found, code)
+    return code
+
+
+def _facts(state: PrincipalState, now: float) -> dict[str, Any]:
+    """Whatever is unknown is None."""
+    view = state.view(now)
+    accounts = view.index.accounts if view.index else ()
+    counts = {
+        "connectors": len(view.index.connectors) if view.index else 0,
+        "accounts": len(accounts),
+        "accounts_of_unknown_scope": sum(account.scope is Scope.UNKNOWN for account in accounts),
+        "accounts_needing_reauth": sum(account.needs_reauth for account in accounts),
+    }
+    return {
+        "name": state.principal.name,
+        "org": state.principal.org,
+        "kind": state.kind,
+        "sources": {
+            source: read.failure.reason if read.failure else "read" for source, read in state.sources()
+        },
+        **(counts if view.index else dict.fromkeys(counts)),
+        "tools_listed": view.tools.total if view.tools else None,
+        "tools_blocked": {**dict.fromkeys(Block), **blocked_tools(view)},
+    }
+
+
+def _as_json(finding: Finding) -> dict[str, Any]:
+    fields = asdict(finding)
+    return {**fields.pop("facts"), **fields}
+
+
+def _print(rows: list[dict[str, Any]], found: list[Finding], code: Exit) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    console.print(_table(rows))
+    for finding in found:
+        style = "bold yellow" if finding.type in {"unread", "unknown_status"} else "bold red"
+        console.print(Text(printable(f"{finding.org}: {finding.summary}"), style))
+        affected = some_of(finding.principals, 20)
+        console.print(Padding.indent(f"Affects: {affected}\nFix: {finding.fix}\n", 2))
+    verdicts = {
+        Exit.FINE: "Nothing found.",
+        Exit.FINDINGS: f"{counted(len(found), 'finding')}.",
+        Exit.UNREAD: f"{counted(len(found), 'finding')}. Not everything could be read, so there may be more.",
+    }
+    console.print(verdicts[code], style="bold")
+    console.print(advice.LISTED_IS_NOT_PERMITTED, style="dim")
+
+
+def _table(rows: list[dict[str, Any]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for title in "Principal", "Org", "Kind":
+        table.add_column(title, overflow="fold")
+    for title in (
+        "Accounts",
+        "Unknown\nscope",
+        "Need\nreauth",
+        "Tools\nlisted",
+        "Blocked:\nreauth",
+        "Blocked:\nsession",
+    ):
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in rows:
+        index, tools, blocked = (
+            "connectors" in row["sources"],
+            "tools" in row["sources"],
+            row["tools_blocked"],
+        )
+        table.add_row(
+            row["name"],
+            row["org"],
+            row["kind"],
+            _cell(row["accounts"], index),
+            _cell(row["accounts_of_unknown_scope"], index),
+            _cell(row["accounts_needing_reauth"], index, "red"),
+            _cell(row["tools_listed"], tools),
+            _cell(blocked[Block.NEEDS_REAUTH], index and tools, "red"),
+            _cell(blocked[Block.JWT_SESSION_REQUIRED], tools and row["tools_listed"] is None),
+        )
+    return table
+
+
+def _cell(count: int | None, watched: bool, style_if_any: str = "") -> Text:
+    if count is None:
+        return Text("unknown", "yellow") if watched else Text("-")
+    return Text(f"{count:,}", style_if_any if count else "")

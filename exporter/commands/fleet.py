@@ -1,0 +1,32 @@
+"""What the one-shot commands share: the principals of every shard, found by name."""
+
+import difflib
+from pathlib import Path
+
+from exporter.config.document import ConfigError
+from exporter.config.loading import load_config
+from exporter.config.principals import Principal, Roster
+from exporter.config.settings import Settings
+from exporter.logs import log
+from exporter.text import some_of
+
+
+def load_fleet(path: Path | None) -> tuple[Settings, list[Principal]]:
+    config = load_config(path)
+    scan = Roster().scan(config)
+    if scan.unreadable:
+        raise ConfigError(*scan.unreadable)
+    if not scan.principals:
+        raise ConfigError(*scan.warnings)
+    for warning in scan.warnings:
+        log.warning(warning)
+    return config.settings, scan.principals
+
+
+def find_principal(principals: list[Principal], name: str) -> Principal:
+    by_name = {principal.name: principal for principal in principals}
+    if name in by_name:
+        return by_name[name]
+    near = difflib.get_close_matches(name, by_name, n=1, cutoff=0.4)
+    hint = f"did you mean {near[0]}?" if near else f"the principals are {some_of(list(by_name))}"
+    raise ConfigError(f"there is no principal named {name}; {hint}")

@@ -1,0 +1,110 @@
+"""Wires the poller, the store and the listener together, and swaps their settings on a reload."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from exporter import __version__, logs
+from exporter.config.document import ConfigError
+from exporter.config.loading import Config
+from exporter.config.principals import Roster
+from exporter.config.watch import Watch
+from exporter.logs import log
+from exporter.metrics.exposition import Exposition
+from exporter.polling.clock import Clock
+from exporter.polling.poller import Poller
+from exporter.store import Store
+from exporter.web.listener import Listener
+
+_WATCH_SECONDS = 1
+_STUCK_SECONDS = 60
+
+Loader = Callable[[Callable[[Path], None]], Config]
+
+
+class Daemon:
+    """Made inside the running loop. `load` tells its argument of each file that it is about to read."""
+
+    def __init__(self, load: Loader, *, notice: str = "") -> None:
+        self._load = load
+        self._watch = Watch()
+        self.config = self._started_with = load(self._watch.add)
+        settings = self.config.settings
+        logs.configure(settings.log_level, settings.log_format)
+        self.store = Store()
+        self._roster = Roster()
+        self._warned: set[str] = set()
+        self._reloading = asyncio.Lock()
+        exposition = Exposition(self.store)
+        self._poller = Poller(settings, self.store, exposition.refresh)
+        self._listener = Listener(self.store, exposition, self.config.web, self._is_ticking, notice)
+        self._clock = Clock()
+
+    async def start(self) -> str:
+        # Principals first: a scrape that found none would read as their removal.
+        self._apply()
+        url = await self._listener.start(self.config.settings.listen)
+        log.info("listening", url=url, version=__version__, principals=len(self.store.principals))
+        self._schedule()
+        self._clock.every("watch", _WATCH_SECONDS, self._reload_if_changed)
+        await self._poller.tick()
+        return url
+
+    async def close(self) -> None:
+        self._clock.stop()
+        await asyncio.gather(self._poller.close(), self._listener.close())
+
+    async def reload(self) -> None:
+        async with self._reloading:
+            self._watch = Watch()
+            try:
+                config = await asyncio.to_thread(self._load, self._watch.add)
+                self._refuse_other_tls(config)
+            except ConfigError as error:
+                self.store.reload_problem = str(error)
+                log.error("reload failed; the old settings keep running", detail=str(error))
+                return
+            if config.settings.listen != self._started_with.settings.listen:
+                log.warning("a change of listen needs a restart")
+            self.config, self._listener.config, self.store.reload_problem = config, config.web, None
+            logs.configure(config.settings.log_level, config.settings.log_format)
+            self._apply()
+            self._schedule()
+            log.info("settings reloaded", principals=len(self.store.principals))
+
+    def _refuse_other_tls(self, config: Config) -> None:
+        """Reporting success would say that the socket is protected in a way that it is not."""
+        before, after = (each.web.tls and each.web.tls.minimum_version for each in (self.config, config))
+        if before != after:
+            raise ConfigError("tls_server_config: switching TLS on or off, or min_version, needs a restart")
+
+    def _schedule(self) -> None:
+        self._clock.every("tick", self._poller.tick_seconds, self._poller.tick)
+        self._clock.every("key_dirs", self.config.settings.interval, self._rescan)
+
+    def _apply(self) -> None:
+        settings = self.config.settings
+        scan = self._roster.scan(self.config)
+        warnings = {*scan.unreadable, *scan.warnings}
+        for warning in sorted(warnings - self._warned):
+            log.warning(warning)
+        self._warned = warnings
+        self.store.shard = settings.shard.index, settings.shard.count
+        self._poller.apply(settings, [each for each in scan.principals if each.belongs_to(settings.shard)])
+
+    async def _rescan(self) -> None:
+        if not self.config.settings.key_dirs:
+            return
+        before = self.store.principals.keys()
+        self._apply()
+        after = self.store.principals.keys()
+        if before != after:
+            log.info("principals changed", added=sorted(after - before), removed=sorted(before - after))
+
+    async def _reload_if_changed(self) -> None:
+        if not self._reloading.locked() and self._watch.changed():
+            await self.reload()
+
+    def _is_ticking(self) -> bool:
+        return time.monotonic() - self._poller.last_tick < _STUCK_SECONDS

@@ -1,0 +1,79 @@
+"""Which series exist, and their values. Pure: what is unknown yields no sample."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from exporter import __version__
+from exporter.config.settings import Source
+from exporter.diagnosis import blocked_tools, expectations
+from exporter.failures import Reason
+from exporter.metrics import families
+from exporter.metrics.families import Family
+from exporter.store import PrincipalState, Store, View
+from exporter.upstream.index import NEEDS_REAUTH
+
+
+class Sample(NamedTuple):
+    family: Family
+    labels: dict[str, str]
+    value: float
+
+
+def _sample(family: Family, common: dict[str, str], value: float, *labels: str) -> Sample:
+    return Sample(family, {**common, **dict(zip(family.labels, map(str, labels), strict=True))}, value)
+
+
+def view_samples(view: View) -> Iterator[Sample]:
+    """What the upstream said, which seldom changes."""
+    who = {"principal": view.principal.name, "org": view.principal.org}
+    yield _sample(families.PRINCIPAL_INFO, {**view.principal.labels, **who}, 1, view.kind)
+    if index := view.index:
+        yield _sample(families.CONNECTORS_LISTED, who, len(index.connectors))
+        statuses = {NEEDS_REAUTH: 0, **Counter(account.status for account in index.accounts)}
+        for status, count in statuses.items():
+            yield _sample(families.ACCOUNTS, who, count, status)
+        for identity, broken in index.reauth_states().items():
+            yield _sample(families.ACCOUNT_NEEDS_REAUTH, who, broken, *identity)
+        for account in dict.fromkeys(index.accounts):
+            yield _sample(families.ACCOUNT_INFO, who, 1, *account)
+    if tools := view.tools:
+        yield _sample(families.TOOLS_LISTED, who, tools.total)
+        yield _sample(families.TOOLS_FINGERPRINT, who, tools.fingerprint)
+        for toolset, count in tools.toolsets.items():
+            yield _sample(families.TOOLSET_TOOLS, who, count, toolset)
+    for reason, count in blocked_tools(view).items():
+        yield _sample(families.TOOLS_BLOCKED, who, count, reason)
+    for toolset, expect, met, cause in expectations(view):
+        yield _sample(families.EXPECTATION_MET, who, met, toolset, expect)
+        if cause:
+            yield _sample(families.TOOLSET_ABSENT, who, 1, toolset, cause)
+
+
+def activity_samples(state: PrincipalState) -> Iterator[Sample]:
+    """How the reads and probes went, which changes with each of them and never expires."""
+    who = {"principal": state.principal.name, "org": state.principal.org}
+    for source, read in state.sources():
+        if read.duration is not None:
+            yield _sample(families.SOURCE_UP, who, read.failure is None, source)
+            yield _sample(families.SOURCE_DURATION, who, round(read.duration, 4), source)
+        if read.failure:
+            yield _sample(families.SOURCE_FAILURE, who, 1, source, read.failure.reason)
+        if read.success_timestamp is not None:
+            yield _sample(families.SOURCE_LAST_SUCCESS, who, round(read.success_timestamp, 3), source)
+    for name, result in state.probes.items():
+        yield _sample(families.PROBE_SUCCESS, who, result.code is None, name)
+        yield _sample(families.PROBE_LAST_RUN, who, round(result.timestamp, 3), name)
+        yield _sample(families.PROBE_STREAK, who, result.consecutive_failures, name)
+        if result.code:
+            yield _sample(families.PROBE_FAILURE, who, 1, name, result.code)
+
+
+def exporter_samples(store: Store) -> Iterator[Sample]:
+    yield _sample(families.BUILD_INFO, {}, 1, __version__)
+    yield _sample(families.SHARD_INFO, {}, 1, *map(str, store.shard))
+    yield _sample(families.RELOAD_SUCCESSFUL, {}, store.reload_problem is None)
+    for source in Source:
+        yield _sample(families.POLLS, {}, store.polls[source], source)
+        for reason in Reason:
+            yield _sample(families.POLL_FAILURES, {}, store.poll_failures[source, reason], source, reason)

@@ -1,0 +1,1 @@
+"""When each read and probe runs."""

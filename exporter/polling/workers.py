@@ -1,0 +1,79 @@
+"""A bounded set of workers, each with an httpx client of its own."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import httpx
+
+from exporter.logs import log
+from exporter.upstream.client import new_client, tls_context
+
+Work = Callable[[httpx.AsyncClient], Awaitable[None]]
+
+
+class _Queued(NamedTuple):
+    since: float
+    work: Work
+
+
+class Workers:
+    """Work that failed last time may hang again, so it shares at most half the workers.
+
+    A client to each worker means one connection to each server, so a request that is resent
+    after a dropped connection gets a new one.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._tls = tls_context()
+        # A stack, so that a small fleet reuses one warm connection. The first client is made
+        # now, so that a bad proxy variable is an error at start.
+        self._idle = [new_client(self._tls)]
+        self._queues: dict[bool, deque[_Queued]] = {False: deque(), True: deque()}
+        self._running: set[asyncio.Task[None]] = set()
+        self._running_suspects = 0
+
+    def submit(self, work: Work, *, suspect: bool = False) -> None:
+        self._queues[suspect].append(_Queued(time.monotonic(), work))
+        self._start_what_fits()
+
+    async def drain(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def close(self) -> None:
+        for queue in self._queues.values():
+            queue.clear()
+        for task in self._running:
+            task.cancel()
+        await self.drain()
+        for client in self._idle:
+            await client.aclose()
+
+    def _start_what_fits(self) -> None:
+        while len(self._running) < self.size:
+            lanes = [False, True] if self._running_suspects < max(1, self.size // 2) else [False]
+            waiting = [lane for lane in lanes if self._queues[lane]]
+            if not waiting:
+                return
+            suspect = min(waiting, key=lambda lane: self._queues[lane][0].since)
+            self._start(self._queues[suspect].popleft().work, suspect)
+
+    def _start(self, work: Work, suspect: bool) -> None:
+        client = self._idle.pop() if self._idle else new_client(self._tls)
+
+        def finished(task: asyncio.Task[None]) -> None:
+            self._running.remove(task)
+            self._running_suspects -= suspect
+            self._idle.append(client)
+            self._start_what_fits()
+            if not task.cancelled() and task.exception():
+                log.error("a worker failed", exc_info=task.exception())
+
+        task = asyncio.ensure_future(work(client))
+        task.add_done_callback(finished)
+        self._running.add(task)
+        self._running_suspects += suspect

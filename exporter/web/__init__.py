@@ -1,0 +1,1 @@
+"""The listener: metrics, health and the status page."""

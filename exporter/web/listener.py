@@ -1,0 +1,132 @@
+"""The routes and the socket."""
+
+import asyncio
+import logging
+import os
+import ssl
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+from prometheus_client.exposition import gzip_accepted
+
+from exporter.config.addresses import split_listen
+from exporter.config.document import ConfigError
+from exporter.config.web import WebConfig
+from exporter.metrics.exposition import Exposition
+from exporter.store import Store
+from exporter.web.passwords import Passwords, TooManyChecksError
+from exporter.web.status_page import render_status_page
+
+_OPEN_ROUTES = {"/-/healthy", "/-/ready"}
+_IDLE_SECONDS = 75
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+class Listener:
+    def __init__(
+        self,
+        store: Store,
+        exposition: Exposition,
+        config: WebConfig,
+        is_ticking: Callable[[], bool],
+        notice: str,
+    ) -> None:
+        self.config = config
+        self._store = store
+        self._exposition = exposition
+        self._is_ticking = is_ticking
+        self._notice = notice
+        self._passwords = Passwords()
+        app = web.Application(middlewares=[self._require_password])
+        app.router.add_get("/", self._status_page)
+        app.router.add_get("/metrics", self._metrics)
+        for route in _OPEN_ROUTES:
+            app.router.add_get(route, self._health)
+        logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+        self._runner = web.AppRunner(
+            app, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=0.5
+        )
+
+    async def start(self, listen: str) -> str:
+        """Returns the URL, with the port that was chosen if `listen` gave 0."""
+        host, port = split_listen(listen)
+        if self.config.tls:
+            self.config.tls.sni_callback = self._use_current_certificate
+        await self._runner.setup()
+        try:
+            await web.TCPSite(
+                self._runner, host or None, port, ssl_context=self.config.tls, backlog=1024
+            ).start()
+        except OSError as error:
+            cause = (
+                os.strerror(error.errno) if error.errno and error.errno > 0 else "the host does not resolve"
+            )
+            raise ConfigError(f"listen: cannot listen on {listen}: {cause}") from None
+        host, port = self._runner.addresses[0][:2]
+        return f"{'https' if self.config.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+    async def close(self) -> None:
+        await self._runner.cleanup()
+        self._passwords.close()
+
+    def _use_current_certificate(self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
+        """Runs in every handshake, with or without a server name, so a reload can renew the certificate."""
+        if self.config.tls:
+            connection.context = self.config.tls
+
+    @web.middleware
+    async def _require_password(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self.config.users and request.path not in _OPEN_ROUTES:
+            try:
+                accepted = await self._passwords.accepts(
+                    request.headers.get("Authorization", ""), self.config.users
+                )
+            except TooManyChecksError:
+                raise web.HTTPTooManyRequests(headers={"Retry-After": "1"}) from None
+            if not accepted:
+                raise web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="corespeed-exporter"'})
+        return await handler(request)
+
+    async def _health(self, _request: web.Request) -> web.Response:
+        if not self._is_ticking():
+            raise web.HTTPServiceUnavailable(text="The scheduler has stopped.\n")
+        return web.Response(text="The exporter is running. This says nothing about the upstream.\n")
+
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        accept, names = request.headers.get("Accept", ""), request.query.getall("name[]", [])
+        content_type, chunks = self._exposition.scrape(accept, names)
+        response = web.StreamResponse(
+            headers={"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"}
+        )
+        compressor = None
+        if gzip_accepted(request.headers.get("Accept-Encoding", "")):
+            response.headers["Content-Encoding"] = "gzip"
+            # The fastest level: series are so repetitive that the others gain little.
+            compressor = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
+        with suppress(ConnectionError):  # the scraper gave up
+            await response.prepare(request)
+            if request.method != "HEAD":
+                for chunk in chunks:
+                    await response.write(compressor.compress(chunk) if compressor else chunk)
+                    await asyncio.sleep(0)  # polls go on during a large scrape
+                await response.write_eof(compressor.flush() if compressor else b"")
+        return response
+
+    async def _status_page(self, request: web.Request) -> web.Response:
+        page = render_status_page(self._store, time.monotonic(), request.query, self._notice)
+        return web.Response(text=page, content_type="text/html", headers=_PAGE_HEADERS)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A malformed request is the client's business, and not worth an error line."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

@@ -1,0 +1,182 @@
+"""The page at `/`: what needs a person, each principal's reads, and who is listed what."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import jinja2
+
+from exporter import __version__, advice
+from exporter.config.durations import format_duration
+from exporter.config.settings import Source
+from exporter.diagnosis import Cause, absence_cause, blocked_tools, toolset_block
+from exporter.findings import findings
+from exporter.store import PrincipalState, SourceState, Store
+from exporter.text import counted, printable, some_of
+
+# The page stays this small however large the fleet is; the filter reaches the rest.
+PRINCIPALS_PER_PAGE = 25
+MOST_FINDINGS = 50
+MOST_TOOLSETS = 150
+
+
+class Badge(NamedTuple):
+    style: str
+    text: str
+    note: str = ""
+
+
+class Comparison(NamedTuple):
+    org: str
+    principals: list[str]
+    rows: list[tuple[str, list[Badge]]]
+    left_out: int
+
+
+def render_status_page(store: Store, now: float, query: Mapping[str, str], notice: str) -> str:
+    search = query.get("q", "").strip()
+    everyone = list(store.principals.values())
+    matching = [state for state in everyone if _matches(state, search.casefold())]
+    found = findings(matching, now)
+    troubled = {name for finding in found for name in finding.principals}
+    matching.sort(
+        key=lambda state: (state.principal.name not in troubled, state.principal.org, state.principal.name)
+    )
+
+    pages = max(1, -(-len(matching) // PRINCIPALS_PER_PAGE))
+    asked = query.get("page", "")
+    page = min(max(int(asked[:9]), 1), pages) if asked.isdecimal() else 1
+    shown = matching[(page - 1) * PRINCIPALS_PER_PAGE :][:PRINCIPALS_PER_PAGE]
+    comparisons = _compare(shown, everyone, now)
+    return _template().render(
+        notice=notice,
+        rendered_at=f"{datetime.now(UTC):%H:%M:%S} UTC",
+        store=store,
+        search=search,
+        matching=len(matching),
+        findings=found[:MOST_FINDINGS],
+        total_findings=len(found),
+        waiting=sum(not read.was_read for state in matching for _, read in state.sources()),
+        principals=[_principal_row(state, now) for state in shown],
+        comparisons=comparisons,
+        legend=_legend(comparisons),
+        page=page,
+        pages=pages,
+        link=lambda number: "?" + urlencode({"q": search, "page": number}),
+    )
+
+
+def _matches(state: PrincipalState, search: str) -> bool:
+    principal = state.principal
+    return any(
+        search in text.casefold() for text in (principal.name, principal.org, *principal.labels.values())
+    )
+
+
+def _principal_row(state: PrincipalState, now: float) -> dict[str, Any]:
+    view, reads = state.view(now), dict(state.sources())
+    accounts = tools = ""
+    if view.index:
+        broken = sum(account.needs_reauth for account in view.index.accounts)
+        accounts = f"{counted(len(view.index.accounts), 'account')}, {broken} to reauthorize"
+    if view.tools:
+        blocked = "".join(f", {count} {reason}" for reason, count in blocked_tools(view).items() if count)
+        tools = f"{view.tools.total:,} listed{blocked}"
+    return {
+        "principal": state.principal,
+        "kind": state.kind,
+        "sources": [
+            (title, _source_badge(reads.get(source), now), facts, _last_failure(reads.get(source), now))
+            for title, source, facts in [
+                ("Index", Source.CONNECTORS, accounts),
+                ("Tool list", Source.TOOLS, tools),
+            ]
+        ],
+    }
+
+
+def _source_badge(read: SourceState[Any] | None, now: float) -> Badge:
+    if read is None:
+        return Badge("off", "not watched")
+    if not read.was_read:
+        return Badge("unknown", "unknown", "not read yet")
+    if read.succeeded_at is None:
+        return Badge("unknown", "unknown", "never read")
+    age = f"{_age(read.succeeded_at, now)} ago"
+    if read.unexpired(now) is None:
+        return Badge("unknown", "unknown", f"expired, last read {age}")
+    return Badge("stale", "stale", f"last read {age}") if read.failure else Badge("fresh", "read", age)
+
+
+def _last_failure(read: SourceState[Any] | None, now: float) -> str:
+    if read is None or read.last_failure is None or read.failed_at is None:
+        return ""
+    when = "Failing" if read.failure else f"Last failed {_age(read.failed_at, now)} ago"
+    return f"{when}: {read.last_failure.reason}, {read.last_failure.detail}"
+
+
+def _age(since: float, now: float) -> str:
+    return format_duration(max(now - since, 1))
+
+
+def _compare(shown: list[PrincipalState], everyone: list[PrincipalState], now: float) -> list[Comparison]:
+    """A toolset is a row if anyone in the organization is listed it, on this page or not, or expects it."""
+    toolsets: defaultdict[str, set[str]] = defaultdict(set)
+    for state in everyone:
+        tools = state.tools.unexpired(now)
+        toolsets[state.principal.org].update(tools.toolsets if tools else (), state.principal.expect.present)
+    by_org: defaultdict[str, list[PrincipalState]] = defaultdict(list)
+    for state in shown:
+        if Source.TOOLS in state.principal.access.sources:
+            by_org[state.principal.org].append(state)
+
+    comparisons = []
+    for org, states in sorted(by_org.items()):
+        names = sorted(toolsets[org])
+        rows = [(name, [_cell(state, name, now) for state in states]) for name in names[:MOST_TOOLSETS]]
+        principals = [state.principal.name for state in states]
+        comparisons.append(Comparison(org, principals, rows, len(names) - len(rows)))
+    return comparisons
+
+
+def _cell(state: PrincipalState, toolset: str, now: float) -> Badge:
+    view, expect = state.view(now), state.principal.expect
+    if view.tools is None:
+        return Badge("unknown", "unknown")
+    if toolset not in view.tools.toolsets:
+        cause = absence_cause(view, toolset)
+        badge = Badge(
+            "bad" if toolset in expect.present else "off", cause, advice.for_absence(view, toolset, cause)
+        )
+    else:
+        listed = f"{view.tools.toolsets[toolset]} listed"
+        if block := toolset_block(view, toolset):
+            badge = Badge("bad", f"{listed}, {block}")
+        elif toolset in expect.absent:
+            badge = Badge("bad", f"{listed}, unwanted")
+        else:
+            badge = Badge("plain", listed)
+    return Badge("stale", f"{badge.text} (stale)", badge.note) if state.tools.failure else badge
+
+
+def _legend(comparisons: list[Comparison]) -> list[tuple[str, str]]:
+    """Each cause on the page in words, once."""
+    cells = (cell for comparison in comparisons for _, row in comparison.rows for cell in row)
+    return sorted({(cell.text, cell.note) for cell in cells if isinstance(cell.text, Cause)})
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("exporter.web"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(printable=printable, some_of=some_of, counted=counted)
+    environment.globals.update(version=__version__, advice=advice)
+    return environment.get_template("status.html")
