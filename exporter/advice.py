@@ -54,9 +54,7 @@ FOR_PROBE: dict[str, str] = {
 def for_absence(view: View, toolset: str, cause: Cause) -> str:
     match cause:
         case Cause.NOT_CONNECTED:
-            return (
-                f"The app is offered, but this caller has no account for it. Connect it at {CONNECTORS_PAGE}."
-            )
+            return f"The app is offered, but this caller has no account for it. Connect it at {CONNECTORS_PAGE}."
         case Cause.NOT_SHARED:
             return (
                 "The app is offered, but an agent sees only shared accounts and there is none. "

@@ -11,9 +11,7 @@ from pathlib import Path
 from exporter import __version__
 from exporter.commands import Exit
 
-_EXIT_CODES = (
-    "Exit codes: 0 fine, 1 findings (check), 2 bad usage or settings, 3 could not read the upstream."
-)
+_EXIT_CODES = "Exit codes: 0 fine, 1 findings (check), 2 bad usage or settings, 3 could not read the upstream."
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,15 +26,11 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     parser.set_defaults(command="serve")
 
-    def command(
-        name: str, summary: str, *, config: bool = True, json: bool = False
-    ) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, *, config: bool = True, json: bool = False) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=summary, epilog=_EXIT_CODES)
         if config:
             # SUPPRESS keeps a --config that was given ahead of the command.
-            subparser.add_argument(
-                "--config", type=Path, metavar="FILE", default=argparse.SUPPRESS, help=config_help
-            )
+            subparser.add_argument("--config", type=Path, metavar="FILE", default=argparse.SUPPRESS, help=config_help)
         if json:
             subparser.add_argument("--json", action="store_true", help="print JSON")
         return subparser
@@ -50,9 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("principal", metavar="PRINCIPAL")
     explain.add_argument("name", metavar="NAME", help="a toolset, or a tool's full name")
     shape = command("shape", "print the index's keys and types, with no values")
-    shape.add_argument(
-        "principal", metavar="PRINCIPAL", nargs="?", help="default: the first that reads the index"
-    )
+    shape.add_argument("principal", metavar="PRINCIPAL", nargs="?", help="default: the first that reads the index")
     return parser
 
 

@@ -50,9 +50,7 @@ def _listed(name: str, own: Sighting) -> Explanation:
     assert view.tools is not None
     toolset = toolset_of(name) if own.lists_the_tool else name
     block = tool_block(view, name) if own.lists_the_tool else toolset_block(view, toolset)
-    notes = (
-        [] if own.lists_the_tool else [f"The toolset has {counted(view.tools.toolsets[toolset], 'tool')}."]
-    )
+    notes = [] if own.lists_the_tool else [f"The toolset has {counted(view.tools.toolsets[toolset], 'tool')}."]
     if block:
         notes.append(advice.FOR_BLOCK[block])
     if name == MANAGE and view.kind.is_api_key and view.tools.session_gated:

@@ -81,9 +81,7 @@ def _unknown_statuses(states: Sequence[PrincipalState], now: float) -> Iterator[
                 viewers[state.principal.org, status].append(state.principal.name)
     for (org, status), names in sorted(viewers.items()):
         summary = f'accounts have the unknown status "{status}"'
-        yield Finding(
-            "unknown_status", org, sorted(names), summary, advice.UNKNOWN_STATUS, {"status": status}
-        )
+        yield Finding("unknown_status", org, sorted(names), summary, advice.UNKNOWN_STATUS, {"status": status})
 
 
 def _unmet_expectations(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
@@ -102,9 +100,7 @@ def _unmet_expectations(states: Sequence[PrincipalState], now: float) -> Iterato
                 summary, fix = f"{toolset} is listed but expected to be absent", advice.LISTED_AGAINST_INTENT
             facts = {"toolset": toolset, "expect": expect, "cause": cause}
             org = state.principal.org
-            finding = unmet.setdefault(
-                (org, summary, fix), Finding("expectation", org, [], summary, fix, facts)
-            )
+            finding = unmet.setdefault((org, summary, fix), Finding("expectation", org, [], summary, fix, facts))
             finding.principals.append(state.principal.name)
     return iter(unmet.values())
 

@@ -59,6 +59,4 @@ def _first_line(_logger: WrappedLogger, _method: str, event: EventDict) -> Event
 
 
 def _sanitize(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
-    return {
-        key: printable(redact(value)) if isinstance(value, str) else value for key, value in event.items()
-    }
+    return {key: printable(redact(value)) if isinstance(value, str) else value for key, value in event.items()}

@@ -62,9 +62,7 @@ class Caller:
     def __init__(self, principal: Principal) -> None:
         self.state = PrincipalState(principal)
         # A server with an index is CoreSpeed, where a refusal is no reason to send more requests.
-        self.dialects = Dialects(
-            [Dialect.BARE] if Source.CONNECTORS in principal.access.sources else [*Dialect]
-        )
+        self.dialects = Dialects([Dialect.BARE] if Source.CONNECTORS in principal.access.sources else [*Dialect])
 
     async def attempt(
         self, client: httpx.AsyncClient, settings: Settings, read: Callable[[Reader], Awaitable[T]]

@@ -9,7 +9,6 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
@@ -40,9 +39,7 @@ def run(arguments: Namespace) -> Exit:
     # An incomplete answer outranks findings: there may be more of them.
     code = Exit.UNREAD if any(each.type == "unread" for each in found) else Exit(bool(found))
     if arguments.json:
-        print(
-            json.dumps({"exit_code": code, "principals": rows, "findings": [*map(_as_json, found)]}, indent=2)
-        )
+        print(json.dumps({"exit_code": code, "principals": rows, "findings": [*map(_as_json, found)]}, indent=2))
     else:
         _print(rows, found, code)
     return code
@@ -62,9 +59,7 @@ def _facts(state: PrincipalState, now: float) -> dict[str, Any]:
         "name": state.principal.name,
         "org": state.principal.org,
         "kind": state.kind,
-        "sources": {
-            source: read.failure.reason if read.failure else "read" for source, read in state.sources()
-        },
+        "sources": {source: read.failure.reason if read.failure else "read" for source, read in state.sources()},
         **(counts if view.index else dict.fromkeys(counts)),
         "tools_listed": view.tools.total if view.tools else None,
         "tools_blocked": {**dict.fromkeys(Block), **blocked_tools(view)},
@@ -83,9 +78,9 @@ def _print(rows: list[dict[str, Any]], found: list[Finding], code: Exit) -> None
     console.print(_table(rows))
     for finding in found:
         style = "bold yellow" if finding.type in {"unread", "unknown_status"} else "bold red"
-        console.print(Text(printable(f"{finding.org}: {finding.summary}"), style))
+        console.print(Text(printable(f"{finding.org}: {finding.summary}"), style), soft_wrap=True)
         affected = some_of(finding.principals, 20)
-        console.print(Padding.indent(f"Affects: {affected}\nFix: {finding.fix}\n", 2))
+        console.print(f"  Affects: {affected}\n  Fix: {finding.fix}\n", soft_wrap=True)
     verdicts = {
         Exit.FINE: "Nothing found.",
         Exit.FINDINGS: f"{counted(len(found), 'finding')}.",
@@ -109,11 +104,7 @@ def _table(rows: list[dict[str, Any]]) -> Table:
     ):
         table.add_column(title, justify="right", no_wrap=True)
     for row in rows:
-        index, tools, blocked = (
-            "connectors" in row["sources"],
-            "tools" in row["sources"],
-            row["tools_blocked"],
-        )
+        index, tools, blocked = ("connectors" in row["sources"], "tools" in row["sources"], row["tools_blocked"])
         table.add_row(
             row["name"],
             row["org"],

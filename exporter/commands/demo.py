@@ -40,9 +40,7 @@ async def _demo() -> NoReturn:
     config = Config(validate_settings(document), Path.cwd(), WebConfig())
     daemon = Daemon(lambda _: config, notice=NOTICE)
     url = await daemon.start()
-    print(
-        f"{NOTICE}\n\n  Status page  {url}/\n  Metrics      {url}/metrics\n\nCtrl-C stops it.\n", flush=True
-    )
+    print(f"{NOTICE}\n\n  Status page  {url}/\n  Metrics      {url}/metrics\n\nCtrl-C stops it.\n", flush=True)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(story.play(lambda event: print(f"[simulated] {event}", flush=True)))
         await run_until_signalled(daemon)
@@ -53,7 +51,5 @@ def _principals(story: Story) -> list[dict[str, Any]]:
     for position, (name, key) in enumerate(story.keys.items()):
         variable = f"CORESPEED_DEMO_KEY_{position}"
         os.environ[variable] = key
-        principals.append(
-            {"name": name, "org": story.org.name, "api_key_env": variable, **story.intent[name]}
-        )
+        principals.append({"name": name, "org": story.org.name, "api_key_env": variable, **story.intent[name]})
     return principals

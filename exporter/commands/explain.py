@@ -27,9 +27,7 @@ def run(arguments: Namespace) -> Exit:
     if arguments.json:
         print(json.dumps(_as_json(principal, redact(name), answer, failures), indent=2))
     else:
-        unread = [
-            f"{source} cannot be read ({each.reason}): {each.detail}" for source, each in failures.items()
-        ]
+        unread = [f"{source} cannot be read ({each.reason}): {each.detail}" for source, each in failures.items()]
         lines = [_headline(principal, redact(name), answer), *(f"  {note}" for note in unread + answer.notes)]
         print("\n".join(map(printable, lines)))
     return Exit.UNREAD if failures else Exit.FINE
@@ -79,7 +77,5 @@ def _as_json(
         "seen_by": answer.seen_by,
         "connected_privately_by": answer.connected_privately_by,
         "notes": answer.notes,
-        "unread": {
-            source: {"reason": each.reason, "detail": each.detail} for source, each in failures.items()
-        },
+        "unread": {source: {"reason": each.reason, "detail": each.detail} for source, each in failures.items()},
     }

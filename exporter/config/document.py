@@ -84,7 +84,6 @@ def read_file(path: Path, most: int = MAX_BYTES) -> bytes:
 def read_document(path: Path) -> Document:
     content = read_file(path)
     try:
-        _refuse_deep_nesting(path, content)
         loader = _Loader(content)
         root = loader.get_single_node()
         _refuse_repeats_and_keys(Document(str(path), {}, root))
@@ -112,20 +111,11 @@ def problems_of(invalid: ValidationError) -> Iterator[tuple[Place, str]]:
         yield place, _PLAIN_WORDS.get(problem["type"], message)
 
 
-def _refuse_deep_nesting(path: Path, content: bytes) -> None:
-    """Ahead of composing, which recurses in C."""
-    depth = 0
-    for event in yaml.parse(content, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise ConfigError(f"{path}: nested more than {MAX_DEPTH} deep")
-
-
 def _refuse_repeats_and_keys(document: Document) -> None:
     nodes = _walk(document.root, ())
     for place, node in islice(nodes, MAX_VALUES):
         if len(place) > MAX_DEPTH:
-            raise ConfigError(f"{document.name}: an alias refers to itself")
+            raise ConfigError(f"{document.name}: nested more than {MAX_DEPTH} deep")
         if isinstance(node, yaml.ScalarNode) and KEY_LIKE.search(node.value):
             raise ConfigError(
                 f"{document.where(place)}: this looks like a key. Put the key in a file and name "
@@ -159,7 +149,6 @@ def _children(node: yaml.Node | None) -> Iterator[tuple[str | int, yaml.Node, ya
 
 def _dotted(place: Place) -> str:
     steps = (
-        f"[{step}]" if isinstance(step, int) else f".{step}" if len(step) <= 32 else ".[a long key]"
-        for step in place
+        f"[{step}]" if isinstance(step, int) else f".{step}" if len(step) <= 32 else ".[a long key]" for step in place
     )
     return "".join(steps).removeprefix(".")

@@ -54,9 +54,7 @@ def validate_settings(document: Document) -> Settings:
         problems = problems_of(invalid)
         raise ConfigError(*(f"{_origin(document, place)}: {cause}" for place, cause in problems)) from None
     except SettingsError as error:
-        raise ConfigError(
-            f"{ENV_PREFIX}*: {error}; set a nested value as in {ENV_PREFIX}SHARD__INDEX"
-        ) from None
+        raise ConfigError(f"{ENV_PREFIX}*: {error}; set a nested value as in {ENV_PREFIX}SHARD__INDEX") from None
 
 
 def _origin(document: Document, place: Place) -> str:

@@ -36,7 +36,7 @@ class _TlsSection(_WebSection):
 
 class _WebFile(_WebSection):
     tls_server_config: _TlsSection | None = None
-    basic_auth_users: dict[Name, Annotated[Text, AfterValidator(_bcrypt_hash)]] = Field(default={})
+    basic_auth_users: dict[Name, Annotated[Text, AfterValidator(_bcrypt_hash)]] = Field(default={}, min_length=1)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ def load_web_config(path: Path, will_read: Callable[[Path], None]) -> WebConfig:
     will_read(path)
     document = read_document(path)
     try:
-        parsed = _WebFile.model_validate(document.data)
+        # A section with nothing in it is a mistake here, and not a way to switch protection off.
+        parsed = _WebFile.model_validate({key: value or {} for key, value in document.data.items()})
     except ValidationError as invalid:
         raise document.error(invalid) from None
     section = parsed.tls_server_config

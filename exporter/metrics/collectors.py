@@ -22,8 +22,7 @@ class PrincipalCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         now = time.monotonic()
         samples = chain.from_iterable(
-            chain(view_samples(state.view(now)), activity_samples(state))
-            for state in self._store.principals.values()
+            chain(view_samples(state.view(now)), activity_samples(state)) for state in self._store.principals.values()
         )
         return (metric for metric in _metrics(PER_PRINCIPAL, samples) if metric.samples)
 

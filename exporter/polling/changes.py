@@ -23,11 +23,7 @@ def log_accounts(principal: Principal, before: IndexSummary | None, now: IndexSu
     for key in sorted(was.keys() | states.keys()):
         connector, account, scope = key
         which = log.bind(
-            principal=principal.name,
-            org=principal.org,
-            connector=connector,
-            account=account,
-            scope=scope.value,
+            principal=principal.name, org=principal.org, connector=connector, account=account, scope=scope.value
         )
         if key not in states:
             which.info("account removed")

@@ -32,7 +32,7 @@ class Context:
     settings: Settings
     store: Store
     wake: Callable[["Job", float], None]
-    origin: float = field(default_factory=time.monotonic)
+    origin: float
 
 
 class PolledCaller(Caller):
@@ -86,9 +86,7 @@ class SourceJob(Job):
     def next_wake(self, now: float) -> float:
         settings = self.context.settings
         interval = settings.interval if self.streak else settings.interval_of(self.source)
-        slot = next_slot(
-            now, interval, self.context.origin, self.caller.state.principal.digest / _DIGEST_RANGE
-        )
+        slot = next_slot(now, interval, self.context.origin, self.caller.state.principal.digest / _DIGEST_RANGE)
         return min(slot, self.hold_until) if self.hold_until > now else slot
 
     def read_soon(self) -> None:
@@ -153,9 +151,7 @@ class ProbeJob(Job):
 
     async def run(self, client: httpx.AsyncClient) -> float:
         started = time.monotonic()
-        outcome, _ = await self.caller.attempt(
-            client, self.context.settings, lambda read: read.probe(self.probe)
-        )
+        outcome, _ = await self.caller.attempt(client, self.context.settings, lambda read: read.probe(self.probe))
         code = outcome.reason if isinstance(outcome, Failure) else outcome
         if not self.retired:
             state = self.caller.state

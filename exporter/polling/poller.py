@@ -16,11 +16,9 @@ from exporter.store import PrincipalState, Store
 
 
 class Poller:
-    def __init__(
-        self, settings: Settings, store: Store, on_change: Callable[[PrincipalState], object]
-    ) -> None:
+    def __init__(self, settings: Settings, store: Store, on_change: Callable[[PrincipalState], object]) -> None:
         self.last_tick = time.monotonic()
-        self._context = Context(settings, store, self._wake)
+        self._context = Context(settings, store, self._wake, origin=self.last_tick)
         self._on_change = on_change
         self._workers = Workers(settings.concurrency)
         self._callers: dict[str, PolledCaller] = {}

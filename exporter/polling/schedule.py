@@ -11,7 +11,8 @@ REJECTED_RETRY_SECONDS = 300.0
 def next_slot(now: float, interval: float, origin: float, phase: float) -> float:
     """The first time after `now` that lies `phase` (0 to 1) of the way into an interval."""
     first = origin + phase * interval
-    return first + (math.floor((now - first) / interval) + 1) * interval
+    # The millisecond keeps rounding from giving the slot that has just been served.
+    return first + (math.floor((now + 0.001 - first) / interval) + 1) * interval
 
 
 def backoff(failure: Failure, streak: int, interval: float, stale_after: float) -> float:

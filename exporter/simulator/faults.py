@@ -24,9 +24,7 @@ def refuse(status: int, code: str, headers: dict[str, str] | None = None) -> Fau
     """The message echoes the key and the honest reply, neither of which may be shown."""
 
     async def fault(request: web.Request, honest: web.Response) -> web.StreamResponse:
-        return refusal(
-            status, code, f"{request.headers.get('Authorization')} {_body(honest)[:300]!r}", headers
-        )
+        return refusal(status, code, f"{request.headers.get('Authorization')} {_body(honest)[:300]!r}", headers)
 
     return fault
 

@@ -22,7 +22,7 @@ class Seen:
     caller: str | None
     source: str
     rpc: dict[str, Any]
-    headers: dict[str, str]
+    headers: dict[str, str]  # by lower-case name
     at: float
 
 
@@ -31,11 +31,7 @@ Fault = Callable[[web.Request, web.Response], Awaitable[web.StreamResponse]]
 
 
 def refusal(status: int, code: str, message: str = "", headers: dict[str, str] | None = None) -> web.Response:
-    error = {
-        "type": "api_error" if status >= 500 else "request_error",
-        "code": code,
-        "message": message or code,
-    }
+    error = {"type": "api_error" if status >= 500 else "request_error", "code": code, "message": message or code}
     return web.json_response({"error": error}, status=status, headers=headers)
 
 
@@ -68,15 +64,14 @@ class Simulator:
         caller = self.world.callers.get(token)
         source = "tools" if request.path == "/mcp" else request.path.strip("/")
         rpc = rpc if isinstance(rpc, dict) else {}
-        seen = Seen(caller.name if caller else None, source, rpc, dict(request.headers), monotonic())
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        seen = Seen(caller.name if caller else None, source, rpc, headers, monotonic())
         self.seen.append(seen)
         honest = self._reply(request, token, caller, rpc)
         fault = self.fault_for(seen)
         return await fault(request, honest) if fault else honest
 
-    def _reply(
-        self, request: web.Request, token: str, caller: Caller | None, rpc: dict[str, Any]
-    ) -> web.Response:
+    def _reply(self, request: web.Request, token: str, caller: Caller | None, rpc: dict[str, Any]) -> web.Response:
         route = request.method, request.path
         if route not in {("GET", "/connectors"), ("POST", "/mcp")}:
             return refusal(404, "endpoint_not_found")
@@ -86,9 +81,7 @@ class Simulator:
             return refusal(401, "missing_authorization")
         if caller is None or (caller.kind == "oauth" and request.path != "/mcp"):
             # Echoes the credential, as a careless server might.
-            return refusal(
-                401, "invalid_api_key" if token.startswith("sk-cs") else "invalid_jwt", f"Bad: {token}"
-            )
+            return refusal(401, "invalid_api_key" if token.startswith("sk-cs") else "invalid_jwt", f"Bad: {token}")
         if caller.org is None:
             return refusal(403, "no_active_org")
         if caller.org.suspended or caller.suspended:

@@ -34,12 +34,7 @@ class Story:
         org.connect("trello", "old-board")
         org.offered.remove("trello")  # withdrawn, with a live grant
         self.keys = {name: self.world.add_caller(org, name, kind).key for name, kind in _CAST.items()}
-        probe = {
-            "name": "web-read",
-            "tool": "web__search",
-            "arguments": {"query": "status"},
-            "interval": "5s",
-        }
+        probe = {"name": "web-read", "tool": "web__search", "arguments": {"query": "status"}, "interval": "5s"}
         self.intent: dict[str, dict[str, Any]] = {
             "support-bot": {
                 "labels": {"team": "support"},

@@ -46,9 +46,7 @@ class Org:
     billing_hold: bool = False
     writes_need_approval: bool = False
 
-    def connect(
-        self, connector: str, alias: str, owner: str | None = None, status: str = "connected"
-    ) -> Account:
+    def connect(self, connector: str, alias: str, owner: str | None = None, status: str = "connected") -> Account:
         self.offered.add(connector)
         self.accounts.append(Account(connector, alias, owner, status))
         return self.accounts[-1]
@@ -109,9 +107,7 @@ class World:
         """Account status, holds, caps and approvals play no part: none of them unlists a tool."""
         org = _org(caller)
         switched_off = org.switched_off | org.narrowed.get(caller.name, set())
-        toolsets = {account.connector for account in self.accounts_of(caller)} | (
-            set(SWITCHABLE) - switched_off
-        )
+        toolsets = {account.connector for account in self.accounts_of(caller)} | (set(SWITCHABLE) - switched_off)
         tools = [
             self._tool(toolset, operation, metered=toolset in METERED)
             for toolset in sorted(toolsets)
@@ -123,10 +119,7 @@ class World:
             # A gate that names one tool leaves no room for the marker.
             marker = self.marker if operation.endswith("_list") else ""
             tools.append(Tool(f"manage__{operation}{marker}", "manage", operation != "switch_org", True))
-        tools += [
-            self._tool("manage", operation, metered=operation == "remote_list")
-            for operation in _OPEN_MANAGEMENT
-        ]
+        tools += [self._tool("manage", operation, metered=operation == "remote_list") for operation in _OPEN_MANAGEMENT]
         return [tool for tool in tools if not {tool.name, tool.toolset} & org.hidden]
 
     def refusal_of(self, caller: Caller, tool: Tool) -> str | None:
@@ -139,9 +132,7 @@ class World:
             return "payment_required"
         if tool.metered and uses_api_key and caller.over_spend_cap:
             return "key_spend_limit_exceeded"
-        statuses = {
-            account.status for account in self.accounts_of(caller) if account.connector == tool.toolset
-        }
+        statuses = {account.status for account in self.accounts_of(caller) if account.connector == tool.toolset}
         if statuses == {"needs_reauth"}:
             return "needs_reauth"
         if org.writes_need_approval and not tool.read_only:

@@ -24,9 +24,10 @@ UNNAMED = "unnamed"
 # Tried after the default, and only while the setting is left at it.
 _ALSO_TRIED = {"connectors": "data", "id": "slug"}
 _PAGING_SECTIONS = ("pagination", "paging", "meta", "links", "page_info", "pageInfo")
-_NEXT_PAGE_FIELDS = {"next", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nexturl", "cursor"}
-_MORE_FIELDS = {"hasmore", "hasnext", "hasnextpage", "more"}
-_TOTAL_FIELDS = {"total", "totalcount"}
+_NEXT_PAGE_FIELDS = {
+    *("next", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nexturl", "nextoffset", "cursor"),
+    *("hasmore", "hasnext", "hasnextpage", "more"),
+}
 _MISSING: Any = object()
 
 
@@ -122,12 +123,15 @@ def _find_list(document: Any, fields: IndexFields) -> list[Any]:
 
 
 def _refuse_more_pages(envelope: dict[str, Any], received: int) -> None:
+    most = {"total": received, "totalcount": received, "totalpages": 1, "pagecount": 1}
     for section in envelope, *map(envelope.get, _PAGING_SECTIONS):
         for key, value in section.items() if isinstance(section, dict) else ():
             name = key.lower().replace("_", "")
-            if (name in _NEXT_PAGE_FIELDS | _MORE_FIELDS and value) or (
-                name in _TOTAL_FIELDS and isinstance(value, int) and value > received
-            ):
+            if name in most:
+                announces = isinstance(value, int) and value > most[name]
+            else:
+                announces = name in _NEXT_PAGE_FIELDS and bool(value)
+            if announces:
                 raise _paged(f"`{label(key)}`")
 
 
@@ -179,8 +183,7 @@ def _flag(value: Any) -> bool | None:
 
 def _wrong(what: str, setting: str) -> ReadError:
     return bad_response(
-        f"in the index, {what}. "
-        f"Run `corespeed-exporter shape` and put the right field in index_fields.{setting}"
+        f"in the index, {what}. Run `corespeed-exporter shape` and put the right field in index_fields.{setting}"
     )
 
 

@@ -74,10 +74,7 @@ class Conversation:
         """Has a deadline of its own, since it also runs after the read's has passed."""
         if "Mcp-Session-Id" in self._headers:
             with suppress(ReadError, TimeoutError):
-                async with (
-                    asyncio.timeout(_CLOSE_SECONDS),
-                    self.exchange.request("DELETE", "/mcp", self._headers),
-                ):
+                async with asyncio.timeout(_CLOSE_SECONDS), self.exchange.request("DELETE", "/mcp", self._headers):
                     pass
 
     async def ask(self, method: str, params: dict[str, Any], result_type: type[T]) -> T:
@@ -85,9 +82,7 @@ class Conversation:
         headers = self._headers
         if self._dialect is Dialect.ENVELOPE:
             headers, params = self._with_envelope(method, params)
-        body = json.dumps(
-            {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
-        ).encode()
+        body = json.dumps({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}).encode()
         # A call that may have arrived is never sent twice: it can cost credits.
         resend = method != "tools/call"
         async with self.exchange.request("POST", "/mcp", headers, body, resend=resend) as response:
@@ -119,9 +114,7 @@ class Conversation:
         }
         return headers, {**params, "_meta": meta}
 
-    async def _answer(
-        self, response: httpx.Response, decoder: msgspec.json.Decoder[_Message[Any]]
-    ) -> _Message[Any]:
+    async def _answer(self, response: httpx.Response, decoder: msgspec.json.Decoder[_Message[Any]]) -> _Message[Any]:
         limits = self.exchange.limits
         if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
             events = EventParser(limits.json_values)

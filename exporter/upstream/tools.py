@@ -33,7 +33,7 @@ ToolT = TypeVar("ToolT", bound=Tool)
 
 
 class _Page(msgspec.Struct, Generic[ToolT], rename="camel"):
-    tools: list[ToolT]
+    tools: list[ToolT] | None = None  # a stream may also hold the results of other requests
     next_cursor: str | None = None
 
 
@@ -84,9 +84,12 @@ async def _with_later_pages(
     conversation: Conversation, page: _Page[ToolT], page_type: type[_Page[ToolT]]
 ) -> list[ToolT]:
     limits = conversation.exchange.limits
-    tools = page.tools
+    tools: list[ToolT] = []
     cursors: set[str] = set()
     while True:
+        if page.tools is None:
+            raise bad_response("the result has no list of tools")
+        tools += page.tools
         if len(tools) > limits.tools:
             raise past_limit("tools", limits.tools)
         if page.next_cursor is None:
@@ -97,4 +100,3 @@ async def _with_later_pages(
         if len(cursors) >= limits.pages:
             raise past_limit("pages", limits.pages)
         page = await conversation.ask("tools/list", {"cursor": page.next_cursor}, page_type)
-        tools += page.tools

@@ -34,12 +34,7 @@ _PAGE_HEADERS = {
 
 class Listener:
     def __init__(
-        self,
-        store: Store,
-        exposition: Exposition,
-        config: WebConfig,
-        is_ticking: Callable[[], bool],
-        notice: str,
+        self, store: Store, exposition: Exposition, config: WebConfig, is_ticking: Callable[[], bool], notice: str
     ) -> None:
         self.config = config
         self._store = store
@@ -53,9 +48,7 @@ class Listener:
         for route in _OPEN_ROUTES:
             app.router.add_get(route, self._health)
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
-        self._runner = web.AppRunner(
-            app, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=0.5
-        )
+        self._runner = web.AppRunner(app, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=0.5)
 
     async def start(self, listen: str) -> str:
         """Returns the URL, with the port that was chosen if `listen` gave 0."""
@@ -64,13 +57,9 @@ class Listener:
             self.config.tls.sni_callback = self._use_current_certificate
         await self._runner.setup()
         try:
-            await web.TCPSite(
-                self._runner, host or None, port, ssl_context=self.config.tls, backlog=1024
-            ).start()
+            await web.TCPSite(self._runner, host or None, port, ssl_context=self.config.tls, backlog=1024).start()
         except OSError as error:
-            cause = (
-                os.strerror(error.errno) if error.errno and error.errno > 0 else "the host does not resolve"
-            )
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "the host does not resolve"
             raise ConfigError(f"listen: cannot listen on {listen}: {cause}") from None
         host, port = self._runner.addresses[0][:2]
         return f"{'https' if self.config.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
@@ -88,9 +77,7 @@ class Listener:
     async def _require_password(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if self.config.users and request.path not in _OPEN_ROUTES:
             try:
-                accepted = await self._passwords.accepts(
-                    request.headers.get("Authorization", ""), self.config.users
-                )
+                accepted = await self._passwords.accepts(request.headers.get("Authorization", ""), self.config.users)
             except TooManyChecksError:
                 raise web.HTTPTooManyRequests(headers={"Retry-After": "1"}) from None
             if not accepted:
@@ -105,9 +92,7 @@ class Listener:
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         accept, names = request.headers.get("Accept", ""), request.query.getall("name[]", [])
         content_type, chunks = self._exposition.scrape(accept, names)
-        response = web.StreamResponse(
-            headers={"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"}
-        )
+        response = web.StreamResponse(headers={"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"})
         compressor = None
         if gzip_accepted(request.headers.get("Accept-Encoding", "")):
             response.headers["Content-Encoding"] = "gzip"

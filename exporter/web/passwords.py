@@ -53,9 +53,7 @@ class Passwords:
         self._waiting += 1
         try:
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(
-                self._thread, bcrypt.checkpw, password[:_BCRYPT_INPUT_BYTES], hashed
-            )
+            return await loop.run_in_executor(self._thread, bcrypt.checkpw, password[:_BCRYPT_INPUT_BYTES], hashed)
         finally:
             self._waiting -= 1
 

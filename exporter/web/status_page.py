@@ -42,9 +42,7 @@ def render_status_page(store: Store, now: float, query: Mapping[str, str], notic
     matching = [state for state in everyone if _matches(state, search.casefold())]
     found = findings(matching, now)
     troubled = {name for finding in found for name in finding.principals}
-    matching.sort(
-        key=lambda state: (state.principal.name not in troubled, state.principal.org, state.principal.name)
-    )
+    matching.sort(key=lambda state: (state.principal.name not in troubled, state.principal.org, state.principal.name))
 
     pages = max(1, -(-len(matching) // PRINCIPALS_PER_PAGE))
     asked = query.get("page", "")
@@ -71,9 +69,7 @@ def render_status_page(store: Store, now: float, query: Mapping[str, str], notic
 
 def _matches(state: PrincipalState, search: str) -> bool:
     principal = state.principal
-    return any(
-        search in text.casefold() for text in (principal.name, principal.org, *principal.labels.values())
-    )
+    return any(search in text.casefold() for text in (principal.name, principal.org, *principal.labels.values()))
 
 
 def _principal_row(state: PrincipalState, now: float) -> dict[str, Any]:
@@ -90,10 +86,7 @@ def _principal_row(state: PrincipalState, now: float) -> dict[str, Any]:
         "kind": state.kind,
         "sources": [
             (title, _source_badge(reads.get(source), now), facts, _last_failure(reads.get(source), now))
-            for title, source, facts in [
-                ("Index", Source.CONNECTORS, accounts),
-                ("Tool list", Source.TOOLS, tools),
-            ]
+            for title, source, facts in [("Index", Source.CONNECTORS, accounts), ("Tool list", Source.TOOLS, tools)]
         ],
     }
 
@@ -148,9 +141,7 @@ def _cell(state: PrincipalState, toolset: str, now: float) -> Badge:
         return Badge("unknown", "unknown")
     if toolset not in view.tools.toolsets:
         cause = absence_cause(view, toolset)
-        badge = Badge(
-            "bad" if toolset in expect.present else "off", cause, advice.for_absence(view, toolset, cause)
-        )
+        badge = Badge("bad" if toolset in expect.present else "off", cause, advice.for_absence(view, toolset, cause))
     else:
         listed = f"{view.tools.toolsets[toolset]} listed"
         if block := toolset_block(view, toolset):

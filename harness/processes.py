@@ -1,0 +1,84 @@
+"""Child processes that end with their block, and waiting for a condition instead of for a time."""
+
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+import httpx
+
+T = TypeVar("T")
+
+http = httpx.Client(trust_env=False, timeout=60, limits=httpx.Limits(max_keepalive_connections=0))
+
+
+def wait_for(condition: Callable[[], T | None], seconds: float = 30, every: float = 0.05) -> T:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            code = condition.__code__
+            raise TimeoutError(f"still false after {seconds}s: {code.co_filename}:{code.co_firstlineno}")
+        time.sleep(every)
+    return result
+
+
+def free_port() -> int:
+    """The closed connection keeps the kernel from giving the port to anyone else for a minute."""
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return int(server.getsockname()[1])
+
+
+def clean_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Without any variable that could point a child at a real server or key."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("CORESPEED_") and not name.upper().endswith("_PROXY")
+    }
+    return {**inherited, **(extra or {})}
+
+
+class Process:
+    def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
+        self._log = log
+        with log.open("wb") as output:
+            self.popen = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                cwd=log.parent,
+                env=clean_environment(env),
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.popen.kill()
+        self.popen.wait()
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def wait_until(self, condition: Callable[[], T | None]) -> T:
+        """Kills the process if the wait fails, since no block has been entered yet."""
+
+        def check() -> T | None:
+            if self.popen.poll() is not None:
+                raise RuntimeError(f"exited with {self.popen.returncode}:\n{self.output}")
+            try:
+                return condition()
+            except httpx.TransportError:
+                return None
+
+        try:
+            return wait_for(check, 90)
+        except BaseException:
+            self.__exit__()
+            raise

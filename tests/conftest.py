@@ -1,0 +1,128 @@
+import asyncio
+import itertools
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from exporter.config.loading import load_config
+from exporter.config.principals import Roster
+from exporter.reader import Caller
+from exporter.simulator.world import Org, World
+from exporter.upstream.client import new_client, tls_context
+from harness.exporter import Exporter, principal_for, write_config
+from harness.processes import clean_environment
+from harness.tools import MissingToolError
+from harness.upstream import Upstream
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+for _name in os.environ.keys() - clean_environment().keys():
+    del os.environ[_name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(MissingToolError):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(call.excinfo.value))
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def world():
+    return World()
+
+
+@pytest.fixture
+def org():
+    org = Org("acme", offered={"linear"})
+    org.connect("notion", "docs")
+    return org
+
+
+@pytest.fixture
+def docs(org):
+    return org.accounts[0]
+
+
+@pytest.fixture
+def bot(world, org):
+    """Is listed 22 tools: 3 each of notion and the four built-ins, and 7 of manage."""
+    return world.add_caller(org, "bot", "agent")
+
+
+@pytest.fixture
+def member(world, org):
+    return world.add_caller(org, "member")
+
+
+@pytest.fixture
+def upstream(world):
+    with Upstream(world) as upstream:
+        yield upstream
+
+
+@pytest.fixture
+def configure(tmp_path, upstream):
+    """Writes the settings. A principal is a simulated caller, or an entry as it stands."""
+
+    def configure(*principals, **settings):
+        entries = [each if isinstance(each, dict) else principal_for(tmp_path, each) for each in principals]
+        settings = {"base_url": upstream.url, "interval": "1s", "principals": entries, **settings}
+        return write_config(tmp_path, **settings)
+
+    return configure
+
+
+@pytest.fixture
+def entry(tmp_path):
+    return lambda caller, **settings: principal_for(tmp_path, caller, **settings)
+
+
+@pytest.fixture
+def start(tmp_path, stack):
+    numbers = itertools.count()
+
+    def start(*arguments, env=None):
+        return stack.enter_context(Exporter(arguments, tmp_path / f"exporter-{next(numbers)}.log", env))
+
+    return start
+
+
+@pytest.fixture
+def serve(configure, start):
+    def serve(*principals, env=None, **settings):
+        return start("serve", "--config", configure(*principals, **settings), env=env)
+
+    return serve
+
+
+@pytest.fixture
+def read(configure):
+    """One real read in this process: `read(bot, Reader.index)` gives a summary or a failure."""
+
+    def read(principal, how, **settings):
+        config = load_config(configure(principal, **settings))
+
+        async def once():
+            async with new_client(tls_context()) as client:
+                caller = Caller(Roster().scan(config).principals[0])
+                outcome, _ = await caller.attempt(client, config.settings, how)
+                return outcome
+
+        return asyncio.run(once())
+
+    return read

@@ -1,0 +1,95 @@
+import socket
+import socketserver
+import ssl
+import threading
+from contextlib import suppress
+
+import pytest
+import trustme
+
+from exporter.reader import Reader
+from harness.exporter import run_command
+from harness.upstream import Upstream
+
+
+@pytest.fixture
+def authority(tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return authority
+
+
+@pytest.fixture
+def upstream(world, authority):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", "gateway.test").configure_cert(context)
+    with Upstream(world, context) as upstream:
+        yield upstream
+
+
+@pytest.fixture
+def proxy(upstream, monkeypatch):
+    """Tunnels every CONNECT to the simulator, so no name is ever resolved. Yields the requests."""
+    requests = []
+
+    def copy(source, target):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            requests.append(self.request.recv(65536).decode())
+            with socket.create_connection(("127.0.0.1", int(upstream.url.rpartition(":")[2]))) as server:
+                self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                threading.Thread(target=copy, args=(server, self.request), daemon=True).start()
+                copy(self.request, server)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HTTPS_PROXY", f"http://user:pass@127.0.0.1:{server.server_address[1]}")
+        yield requests
+        server.shutdown()
+
+
+@pytest.fixture
+def trusted(tmp_path, authority, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+
+
+def test_an_unknown_authority_is_refused(read, bot, upstream):
+    assert "certificate is not trusted" in read(bot, Reader.tools).detail
+    assert not upstream.seen
+
+
+def test_https_proxy_and_ssl_cert_file_are_used(read, bot, proxy, trusted):
+    assert read(bot, Reader.tools, base_url="https://gateway.test").total == 22
+    [request] = proxy
+    assert request.startswith("CONNECT gateway.test:443 ")
+    assert "proxy-authorization: basic" in request.lower()
+    assert bot.key not in request
+
+
+def test_loopback_is_never_proxied(read, bot, proxy, trusted):
+    assert read(bot, Reader.tools).total == 22
+    assert not proxy
+
+
+def test_no_proxy_is_honoured(read, bot, proxy, trusted, monkeypatch):
+    # Another loopback address, on which nothing listens: only the proxy would answer for it.
+    assert "certificate" in read(bot, Reader.tools, base_url="https://127.0.0.2:1").detail
+    monkeypatch.setenv("NO_PROXY", "127.0.0.2")
+    assert read(bot, Reader.tools, base_url="https://127.0.0.2:1").detail == "cannot connect"
+    assert len(proxy) == 1
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"), [("SSL_CERT_FILE", "/nowhere.pem"), ("HTTPS_PROXY", "ftp://user:hunter2@127.0.0.1")]
+)
+def test_a_bad_variable_exits_2(configure, bot, variable, value):
+    result = run_command("serve", "--config", configure(bot), env={variable: value})
+    assert result.returncode == 2
+    assert result.stderr.startswith(variable)
+    assert "hunter2" not in result.stderr
