@@ -1,0 +1,14 @@
+# A whole Prometheus config for one exporter on this host, or three sections to paste into yours.
+scrape_configs:
+  - job_name: corespeed # the rules work under any name
+    scrape_interval: 30s
+    static_configs:
+      - targets: [127.0.0.1:19877]
+
+rule_files:
+  - rules.yaml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [127.0.0.1:9093]

@@ -1,0 +1,136 @@
+import re
+
+import pytest
+import yaml
+
+from exporter.config.settings import Expect
+from exporter.failures import CREDENTIAL_REASONS
+from exporter.upstream.index import KNOWN_STATUSES
+from harness import ROOT
+from harness.monitoring import RULES
+from tests.alerts.scenario import Account, Pod, Principal, Scenario, since
+
+RESTART_AT_30 = [Pod("old", range(30)), Pod("new", since(32), warming=[32])]
+ALERTS = [rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"] if "alert" in rule]
+
+
+def test_an_unknown_status(tmp_path):
+    accounts = [
+        Account(status="expired", exists=range(50)),
+        *(Account(alias=word, status=word) for word in ("ok", "active")),
+    ]
+    scenario = Scenario(60, [Principal("a"), Principal("b")], accounts, RESTART_AT_30)
+    scenario.fires("AccountStatusUnknown", range(15, 50), org="acme", status="expired").check(tmp_path)
+
+
+def test_a_toolset_disappears_and_the_alert_expires_after_a_day(tmp_path):
+    principals = [Principal(name, unlisted={"memory": since(10)}) for name in "ab"]
+    scenario = Scenario(1460, [*principals, Principal("never", unlisted={"notion": since(0)})], pods=RESTART_AT_30)
+    scenario.fires("ToolsetDisappeared", range(20, 1449), org="acme", toolset="memory")
+    description = (
+        "It was listed within the last 24 hours, and is now missing for: a, b. "
+        "`corespeed-exporter explain` gives the cause. This alert expires a day after the last listing."
+    )
+    scenario.says("ToolsetDisappeared", 25, 'The toolset "memory" is no longer listed in acme', description).check(
+        tmp_path
+    )
+
+
+def test_an_unread_list_loses_no_toolset_and_violates_no_expectation(tmp_path):
+    failing = {("timeout", "tools"): range(12, 50)}
+    principal = Principal("a", failing=failing, unlisted={"memory": [10, 11]}, expect=Expect(present=["memory"]))
+    scenario = Scenario(60, [principal, Principal("removed", configured=range(20))])
+    scenario.fires("SourceDown", range(22, 50), org="acme", source="tools").check(tmp_path)
+
+
+def test_expectations(tmp_path):
+    lacking = Principal("a", team="t", unlisted={"notion": range(50)}, expect=Expect(present=["notion", "memory"]))
+    having = Principal("b", configured=since(45), expect=Expect(absent=["memory", "social"]))
+    scenario = Scenario(60, [lacking, having], pods=RESTART_AT_30)
+    scenario.fires("ExpectationViolated", range(10, 50), org="acme", principal="a", toolset="notion", team="t")
+    scenario.fires("ExpectationViolated", since(55), org="acme", principal="b", toolset="memory")
+    description = (
+        "It is expected to be present. Cause: not_connected. `corespeed-exporter explain` says who can change that."
+    )
+    scenario.says("ExpectationViolated", 20, "The toolset notion is not as expected for a in acme", description)
+    scenario.check(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("reason", "fix"),
+    [
+        ("credential_unreadable", "Mend the key file or variable."),
+        ("credential_rejected", "Give the principal a valid key."),
+        ("suspended", "An administrator must lift the suspension; a new key will not help."),
+    ],
+)
+def test_a_bad_credential_is_not_a_source_down_and_outlasts_a_restart_and_an_outage(tmp_path, reason, fix):
+    bad = Principal("a", team="t", failing={reason: range(5, 40), "network": range(40, 48)})
+    scenario = Scenario(55, [bad, Principal("blip", failing={reason: range(5, 9)})], pods=RESTART_AT_30)
+    scenario.fires("CredentialRejected", range(10, 48), "critical", org="acme", principal="a", team="t")
+    description = f"Reason: {reason}. {fix} Until then, its accounts and tools are unknown."
+    scenario.says("CredentialRejected", 20, "The credential of a in acme does not work", description).check(tmp_path)
+
+
+def test_a_source_is_down_once_for_an_org_whatever_the_reasons(tmp_path):
+    index = lambda reason, span: {(reason, "connectors"): span}  # noqa: E731
+    principals = [
+        Principal("a", failing={**index("timeout", range(5, 12)), **index("upstream_error", range(12, 40))}),
+        Principal("b", failing=index("upstream_error", range(5, 40))),
+        Principal("c", failing=index("forbidden", range(5, 40))),
+        Principal("fine", failing={("timeout", "tools"): range(5, 14)}),
+    ]
+    scenario = Scenario(50, principals, pods=[*RESTART_AT_30, Pod("replica", range(25))])
+    scenario.fires("SourceDown", range(15, 40), org="acme", source="connectors")
+    description = (
+        "Principals affected: 3. Reasons: forbidden (1), upstream_error (2). What they would show is unknown, "
+        "and alerts keep its last known state. The exporter's status page has the details."
+    )
+    scenario.says("SourceDown", 20, "The source connectors cannot be read in acme", description).check(tmp_path)
+
+
+def test_an_org_that_reads_no_index_is_not_blind(tmp_path):
+    Scenario(45, [Principal("a", reads_index=())]).check(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("ending", "until"),
+    [({"probed": since(0), "probe_fails": range(10, 60)}, 63), ({"probed": range(55), "probe_fails": since(10)}, 55)],
+    ids=["succeeds", "removed"],
+)
+def test_a_probe_fails_twice_in_a_row(tmp_path, ending, until):
+    principals = [Principal("a", team="t", **ending), Principal("once", probed=since(0), probe_fails=range(10, 20))]
+    scenario = Scenario(70, principals, pods=[Pod("old", range(45)), Pod("new", since(47), warming=[47])])
+    scenario.fires("ProbeFailing", range(30, until), org="acme", principal="a", probe="read", team="t")
+    description = "At least two runs in a row failed. Code: payment_required. The runbook gives the fix for each code."
+    scenario.says("ProbeFailing", 35, "The probe read of a in acme is failing", description).check(tmp_path)
+
+
+def test_the_exporter_is_absent_only_when_every_replica_is(tmp_path):
+    scenario = Scenario(35, [Principal("a")], pods=[Pod("a", down=since(5)), Pod("b", down=range(20, 30))])
+    scenario.fires("ExporterAbsent", range(25, 30), "critical").check(tmp_path)
+
+
+def test_a_failed_reload_is_one_alert_for_all_replicas(tmp_path):
+    pods = [Pod(name, bad_config={*range(2, 5), *range(10, 20)}) for name in "ab"]
+    Scenario(25, [Principal("a")], pods=pods).fires("ConfigReloadFailed", range(15, 20)).check(tmp_path)
+
+
+def test_a_check_that_expects_the_wrong_minute_fails(tmp_path):
+    scenario = Scenario(15, [Principal("a")], pods=[Pod(bad_config=since(2))])
+    with pytest.raises(AssertionError, match="time: 7m"):
+        scenario.fires("ConfigReloadFailed", since(8)).check(tmp_path)
+
+
+def test_every_alert_has_its_texts_a_runbook_and_a_row_in_the_docs():
+    names = [rule["alert"] for rule in ALERTS]
+    assert re.findall(r"^## (\w+)$", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE) == names
+    assert re.findall(r"^\| `(CoreSpeed\w+)`", (ROOT / "docs/alerts.md").read_text(), re.MULTILINE) == names
+    for rule in ALERTS:
+        assert rule["annotations"].keys() == {"summary", "description", "runbook_url"}
+        assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{rule['alert'].lower()}"
+
+
+def test_the_rules_use_the_same_word_lists_as_the_code():
+    lists = {frozenset(words.split("|")) for words in re.findall(r'[=!]~"([\w|]+)"', RULES.read_text())}
+    assert lists == {KNOWN_STATUSES, CREDENTIAL_REASONS}
