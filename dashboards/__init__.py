@@ -1,0 +1,1 @@
+"""Generates the JSON files in this folder. Run `make dashboards` after a change."""

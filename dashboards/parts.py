@@ -1,0 +1,210 @@
+"""Panels and variables with our defaults. The SDK's own hide legends, reduce to nothing and set no ids."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import common as kinds
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+PanelT = TypeVar("PanelT", stat.Panel, table.Panel, timeseries.Panel, statetimeline.Panel)
+Words = Mapping[int, tuple[str, str]]  # a value's text and colour
+
+GREY = "#8e8e8e"
+UNKNOWN = ("Unknown", GREY)
+SINCE = "dateTimeFromNow"
+
+_DATASOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    query: str
+    unit: str = "none"
+    words: Words | None = None
+
+
+def board(title: str, uid: str, description: str, *, one_principal: bool) -> dashboard.Dashboard:
+    # From a recording rule, so that a principal stays selectable while no exporter reports it.
+    org = _variable("org", "label_values(corespeed:principal:configured, org)", many=True)
+    names = 'label_values(corespeed:principal:configured{org=~"$org"}, principal)'
+    others = dashboard.DashboardLink("CoreSpeed").type(model.DashboardLinkType.DASHBOARDS).tags(["corespeed"])
+    return (
+        dashboard.Dashboard(title)
+        .uid(uid)
+        .description(description)
+        .tags(["corespeed"])
+        .time("now-24h", "now")
+        .refresh("1m")
+        .tooltip(model.DashboardCursorSync.CROSSHAIR)
+        .link(others.keep_time(True))
+        .with_variable(dashboard.DatasourceVariable("datasource").label("Datasource").type("prometheus"))
+        .with_variable(org)
+        .with_variable(_variable("principal", names, many=not one_principal))
+    )
+
+
+def _variable(name: str, query: str, *, many: bool) -> dashboard.QueryVariable:
+    variable = (
+        dashboard.QueryVariable(name)
+        .label(name.title())
+        .datasource(_DATASOURCE)
+        .query(query)
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(model.VariableSort.ALPHABETICAL_ASC)
+    )
+    if not many:
+        return variable
+    everything = model.VariableOption(selected=True, text="All", value="$__all")
+    return variable.multi(True).include_all(True).all_value(".*").current(everything)
+
+
+def number(title: str, description: str, query: str, *, from_one: str, at_zero: str = "green") -> stat.Panel:
+    # Grafana gives no data the base colour, so that is grey and green starts at 0.
+    steps = [model.Threshold(None, GREY), model.Threshold(0, at_zero), model.Threshold(1, from_one)]
+    return (
+        _panel(stat.Panel(), title, description, "none", 4, 4)
+        .with_target(_query(query, 0).instant())
+        .decimals(0)
+        .mappings(_mappings({}))
+        .thresholds(_thresholds(steps))
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.THRESHOLDS))
+        .color_mode(kinds.BigValueColorMode.BACKGROUND)
+        .graph_mode(kinds.BigValueGraphMode.NONE)
+        .reduce_options(common.ReduceDataOptions().calcs(["last"]))
+    )
+
+
+def graph(title: str, description: str, unit: str, queries: Mapping[str, str], width: int = 12) -> timeseries.Panel:
+    """`queries` is by legend. A gap stays a gap."""
+    panel = (
+        _panel(timeseries.Panel(), title, description, unit, width, 8)
+        .min(0)
+        .span_nulls(False)
+        .line_interpolation(kinds.LineInterpolation.STEP_AFTER)
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
+        .legend(_legend(shown=True))
+        .tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.MULTI).sort(kinds.SortOrder.DESCENDING))
+    )
+    for position, (legend, query) in enumerate(queries.items()):
+        panel.with_target(_query(query, position).range().legend_format(legend))
+    return panel
+
+
+def timeline(title: str, description: str, legend: str, query: str, words: Words) -> statetimeline.Panel:
+    return (
+        _panel(statetimeline.Panel(), title, description, "none", 12, 8)
+        .with_target(_query(query, 0).range().legend_format(legend))
+        .mappings(_mappings(words))
+        # Under the thresholds scheme, this panel would show ranges in place of the words.
+        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color(GREY))
+        .merge_values(True)
+        .show_value(kinds.VisibilityMode.AUTO)
+        .legend(_legend(shown=False))
+        .tooltip(common.VizTooltipOptions().mode(kinds.TooltipDisplayMode.SINGLE).sort(kinds.SortOrder.NONE))
+    )
+
+
+def listing(
+    title: str, description: str, labels: Sequence[str], columns: Sequence[Column], width: int = 12
+) -> table.Panel:
+    """A row for each set of `labels`, and a column for each query."""
+    panel = _panel(table.Panel(), title, description, "none", width, 8).filterable(True)
+    # Grafana names a lone query's column Value, and adds the query's letter only if there are several.
+    values = [f"Value #{_letter(position)}" for position in range(len(columns))] if len(columns) > 1 else ["Value"]
+    for position, column in enumerate(columns):
+        panel.with_target(_query(column.query, position).instant().format(PromQueryFormat.TABLE))
+        coloured = _coloured(column.words or {})
+        panel.override_by_name(column.title, [model.DynamicConfigValue("unit", column.unit), *coloured])
+    for label in labels:
+        # An empty label, such as the owner of a shared account, is not an unknown value.
+        plain = [model.DynamicConfigValue("noValue", "-"), model.DynamicConfigValue("unit", "string")]
+        panel.override_by_name(label, plain)
+    organize = {
+        "excludeByName": {"Time": True},
+        "indexByName": {name: position for position, name in enumerate([*labels, *values])},
+        "renameByName": {value: column.title for value, column in zip(values, columns, strict=True)},
+    }
+    return panel.transformations([_transform("merge", {}), _transform("organize", organize)])
+
+
+def matrix(title: str, description: str, rows: str, columns: str, query: str, words: Words) -> table.Panel:
+    pivot = {"rowField": rows, "columnField": columns, "valueField": "Value", "emptyValue": "null"}
+    return (
+        _panel(table.Panel(), title, description, "none", 24, 12)
+        .with_target(_query(query, 0).instant().format(PromQueryFormat.TABLE))
+        .with_transformation(_transform("groupingToMatrix", pivot))
+        .override_by_field_type("number", _coloured(words, missing=("-", GREY)))
+    )
+
+
+def link_column(panel: table.Panel, column: str, title: str, url: str) -> table.Panel:
+    link = {"title": title, "url": url, "targetBlank": url.startswith("https:")}
+    return panel.override_by_name(column, [model.DynamicConfigValue("links", [link])])
+
+
+def to_json(builder: dashboard.Dashboard) -> str:
+    document = json.loads(JSONEncoder().encode(builder.build()))
+    for position, panel in enumerate(document["panels"], start=1):
+        panel["id"] = position
+        panel.get("options", {}).pop("footer", None)  # an SDK default that Grafana 12 no longer has
+    for variable in document["templating"]["list"]:
+        # The SDK adds these to every variable, and Grafana's schema has them for intervals only.
+        for key in "auto", "auto_min", "auto_count":
+            variable.pop(key, None)
+    return json.dumps(document, indent=2, sort_keys=True) + "\n"
+
+
+def _panel(panel: PanelT, title: str, description: str, unit: str, width: int, height: int) -> PanelT:
+    return (
+        panel.title(title)
+        .description(description)
+        .datasource(_DATASOURCE)
+        .unit(unit)
+        .no_value(UNKNOWN[0] if isinstance(panel, stat.Panel) else "No data")
+        .thresholds(_thresholds([model.Threshold(None, GREY)]))
+        .span(width)
+        .height(height)
+    )
+
+
+def _query(query: str, position: int) -> prometheus.Dataquery:
+    return prometheus.Dataquery().datasource(_DATASOURCE).ref_id(_letter(position)).expr(query)
+
+
+def _letter(position: int) -> str:
+    return chr(ord("A") + position)
+
+
+def _thresholds(steps: list[model.Threshold]) -> dashboard.ThresholdsConfig:
+    return dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps)
+
+
+def _mappings(words: Words, missing: tuple[str, str] = UNKNOWN) -> list[model.ValueMapping]:
+    result = model.ValueMappingResult(*missing)
+    null = model.DashboardSpecialValueMapOptions(model.SpecialValueMatch.NULL_AND_NAN, result)
+    known = {str(value): model.ValueMappingResult(*shown) for value, shown in words.items()}
+    return [model.SpecialValueMap(null), model.ValueMap(known)]
+
+
+def _coloured(words: Words, missing: tuple[str, str] = UNKNOWN) -> list[model.DynamicConfigValue]:
+    """Values with no word of their own keep the theme's text colour."""
+    return [
+        model.DynamicConfigValue("mappings", _mappings(words, missing)),
+        model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": "text"}),
+        model.DynamicConfigValue("custom.cellOptions", {"type": "color-text"}),
+    ]
+
+
+def _legend(*, shown: bool) -> common.VizLegendOptions:
+    legend = common.VizLegendOptions().display_mode(kinds.LegendDisplayMode.LIST)
+    return legend.placement(kinds.LegendPlacement.BOTTOM).show_legend(shown)
+
+
+def _transform(name: str, options: object) -> model.DataTransformerConfig:
+    return model.DataTransformerConfig(id_val=name, options=options)

@@ -1,0 +1,111 @@
+"""Every panel's queries, against real Prometheus scraping two replicas on the simulator."""
+
+import json
+import re
+import time
+
+from exporter.simulator import faults
+from harness import ROOT
+from harness.monitoring import Prometheus, hurried_rules, job
+from harness.processes import wait_for
+
+HEADLINES = ["Broken accounts", "Principals affected", "Principals unread", "Unmet expectations", "Principals watched"]
+
+
+class Board:
+    def __init__(self, prometheus, name, principal):
+        self.prometheus = prometheus
+        self.document = json.loads((ROOT / f"dashboards/{name}.json").read_text())
+        self.targets = {panel["title"]: panel["targets"] for panel in self.document["panels"] if "targets" in panel}
+        self.variables = {"$org": ".*", "$principal": principal, "$__range": "5m", "$__rate_interval": "20s"}
+
+    def fill(self, text):
+        # Subqueries step by the minute, which these tests shorten to a second like the rules.
+        return re.sub(r"\$[a-z_]+", lambda match: self.variables[match[0]], text).replace("[1h:1m]", "[1m:1s]")
+
+    def rows(self, title, *labels, query=0):
+        found = self.prometheus.query(self.fill(self.targets[title][query]["expr"]))
+        rows = {tuple(series.get(label, "") for label in labels): value for series, value in found}
+        assert len(rows) == len(found), f"{title} shows something twice"
+        return rows
+
+    def headlines(self):
+        return [self.rows(title).get(()) for title in HEADLINES]
+
+    def empty_queries(self):
+        def result(target):
+            if target.get("instant"):
+                return self.prometheus.query(self.fill(target["expr"]))
+            span = {"start": time.time() - 60, "end": time.time(), "step": 1}
+            return self.prometheus.api("query_range", query=self.fill(target["expr"]), **span)["result"]
+
+        return [
+            (title, each["refId"]) for title, targets in self.targets.items() for each in targets if not result(each)
+        ]
+
+
+def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, bot, member):
+    drafts = org.connect("figma", "drafts", "member")
+    org.connect("figma", "drafts", "twin")
+    org.narrowed["bot"], org.billing_hold = {"media"}, True
+    probes = [{"name": "web", "tool": "web__search"}, {"name": "memory", "tool": "memory__get"}]
+    principals = [entry(bot, expect={"present": ["memory"]}, probes=probes), member, world.add_caller(org, "twin")]
+    replicas = [serve(*principals, stale_after="4s") for _ in range(2)]
+    jobs = [job("any-name", *(replica.address for replica in replicas))]
+    prometheus = stack.enter_context(Prometheus(tmp_path, jobs, rules=hurried_rules()))
+    overview, own = Board(prometheus, "overview", ".*"), Board(prometheus, "principal", "bot")
+
+    wait_for(lambda: prometheus.query("count(corespeed_source_up == 1) == 12"), 60)
+    wait_for(lambda: overview.headlines() == [0, 0, 0, 0, 3])
+    assert overview.rows("Alerts firing") == {(): 0}
+    for variable, values in zip(
+        overview.document["templating"]["list"][1:], [["acme"], ["bot", "member", "twin"]], strict=True
+    ):
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", overview.fill(variable["query"])).groups()
+        assert prometheus.api(f"label/{label}/values", **{"match[]": series}) == values
+
+    # One unread principal is enough to make "no broken accounts" unknown.
+    upstream.fail(faults.reply("", 500), caller="bot")
+    wait_for(lambda: overview.headlines() == [None, None, 1, None, 3])
+    wait_for(lambda: own.rows("Toolsets by principal", "principal", "toolset")["bot", "(all tools)"] == -1)
+    assert own.rows("Listed for teammates, but not for this principal") == {}
+    upstream.faults.clear()
+
+    broke_at = time.time()
+    docs.status = drafts.status = "needs_reauth"
+    org.narrowed["bot"] = {"media", "memory"}
+    wait_for(lambda: overview.headlines() == [2, 3, 0, 1, 3])
+    wait_for(lambda: prometheus.query("count(corespeed_account_needs_reauth == 1) == 8"))
+    wait_for(lambda: prometheus.query('count(corespeed_tools_listed{principal="bot"} == 16) == 2'))
+    wait_for(lambda: own.rows("Changes of the list") == {(): 1})
+    wait_for(lambda: overview.rows("Alerts firing")[()] >= 2)
+    assert overview.empty_queries() + own.empty_queries() == []
+
+    since = overview.rows("Accounts to reauthorize", "org", "connector", "account", "scope", "owner")
+    assert since.keys() == {("acme", "notion", "docs", "shared", ""), ("acme", "figma", "drafts", "private", "member")}
+    assert all(broke_at - 1 < value / 1000 < time.time() for value in since.values())
+    assert overview.rows("Accounts to reauthorize", "account", query=2) == {("docs",): 3, ("drafts",): 1}
+    assert [overview.rows("Reauth drift", "org", query=query) for query in (0, 1)] == [{("acme",): 2}] * 2
+    assert [overview.rows("Tools listed and blocked", "principal", query=query) for query in (1, 2)] == [
+        {("bot",): 16, ("member",): 25, ("twin",): 25},
+        {("bot",): 3, ("member",): 6, ("twin",): 3},
+    ]
+    assert len(overview.rows("Processes", "instance")) == 2
+    assert own.rows("Accounts", "account", "status") == {("docs", "needs_reauth"): 1}
+    assert own.rows("Expectations", "toolset", "expect", "cause") == {("memory", "present", "capability_off"): 0}
+    assert own.rows("Probes", "probe", "code") == {("web", "payment_required"): 0, ("memory", ""): 1}
+    assert own.rows("Listed for teammates, but not for this principal", "toolset", "why") == {
+        ("figma", "connected privately: ask the owner to share it"): 2,
+        ("media", "switched off for this principal (inferred)"): 2,
+        ("memory", "switched off for this principal (inferred)"): 2,
+    }
+    overview.variables["$principal"] = "twin"
+    assert overview.headlines() == [1, 1, 0, 0, 1]
+    overview.variables["$principal"] = ".*"
+
+    # An outage keeps the broken accounts on show, and turns the rest unknown.
+    world.unavailable = True
+    wait_for(lambda: not prometheus.query("corespeed_tools_listed or corespeed_connectors_listed"))
+    assert overview.headlines()[:3] == [2, 3, 3]
+    assert overview.rows("Tools listed and blocked", query=1) == overview.rows("Reauth drift") == {}
+    assert overview.rows("Account states", "account") == {("docs",): -1, ("drafts",): -1}
