@@ -153,6 +153,8 @@ def to_json(builder: dashboard.Dashboard) -> str:
     for position, panel in enumerate(document["panels"], start=1):
         panel["id"] = position
         panel.get("options", {}).pop("footer", None)  # an SDK default that Grafana 12 no longer has
+    for link in document["links"]:
+        del link["placement"]  # the SDK's default tucks the link into a menu
     for variable in document["templating"]["list"]:
         # The SDK adds these to every variable, and Grafana's schema has them for intervals only.
         for key in "auto", "auto_min", "auto_count":
