@@ -1,0 +1,36 @@
+{{/* At most 52 characters, so that a StatefulSet's revision label still fits in 63. */}}
+{{- define "corespeed.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- default $name .Values.fullnameOverride | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "corespeed.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "corespeed.labels" -}}
+{{ include "corespeed.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{- define "corespeed.metadata" -}}
+name: {{ include "corespeed.name" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "corespeed.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Metadata that the Prometheus operator selects by. Takes the root and the user's labels. */}}
+{{- define "corespeed.operatorMetadata" -}}
+{{- $root := first . -}}
+{{- $metadata := include "corespeed.metadata" $root | fromYaml -}}
+{{- with $root.Values.prometheusRelease }}{{ $_ := set $metadata.labels "release" . }}{{ end -}}
+{{- mergeOverwrite $metadata (dict "labels" (last .)) | toYaml -}}
+{{- end }}
+
+{{- define "corespeed.hasWebConfig" -}}
+{{- if or .Values.web.tlsSecret .Values.web.basicAuthUsers }}true{{ end -}}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- if .Values.dashboards.enabled }}
+{{- range $path, $_ := .Files.Glob "files/dashboards/*.json" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ printf "%s-%s" (include "corespeed.name" $) (base $path | trimSuffix ".json") }}
+  namespace: {{ default $.Release.Namespace $.Values.dashboards.namespace | quote }}
+  labels:
+    {{- merge (include "corespeed.labels" $ | fromYaml) $.Values.dashboards.labels | toYaml | nindent 4 }}
+  {{- with $.Values.dashboards.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+data:
+  # The sidecar writes every chart's files into one folder, so the name must be ours alone.
+  corespeed-{{ base $path }}: |
+    {{- $.Files.Get $path | trim | nindent 4 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "corespeed.metadata" . | nindent 2 }}
+  {{- with .Values.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  selector:
+    {{- include "corespeed.selector" . | nindent 4 }}
+  ports:
+    - { name: metrics, port: {{ int .Values.service.port }}, targetPort: metrics }

@@ -1,0 +1,20 @@
+{{- with .Values.serviceMonitor }}
+{{- if .enabled -}}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "corespeed.operatorMetadata" (list $ .labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "corespeed.selector" $ | nindent 6 }}
+  endpoints:
+    - port: metrics
+      scheme: {{ ternary "http" "https" (empty $.Values.web.tlsSecret) }}
+      {{- range $key, $value := pick . "interval" "scrapeTimeout" "basicAuth" "tlsConfig" "relabelings" "metricRelabelings" }}
+      {{- if $value }}
+      {{- toYaml (dict $key $value) | nindent 6 }}
+      {{- end }}
+      {{- end }}
+{{- end }}
+{{- end }}

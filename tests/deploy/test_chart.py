@@ -1,0 +1,246 @@
+import json
+import os
+import shutil
+import ssl
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+import trustme
+import yaml
+
+from exporter import __version__
+from exporter.config.settings import KeyDir, PrincipalEntry, Probe, Settings
+from exporter.upstream.index import IndexFields
+from exporter.upstream.limits import Limits
+from harness import ROOT
+from harness.kubelet import mount
+from harness.kubernetes import api_server
+from harness.monitoring import RULES
+from harness.processes import wait_for
+from harness.scrapes import Scrape
+from harness.tools import tool
+
+CHART = ROOT / "helm/corespeed-exporter"
+EXAMPLES = {path.name.removesuffix("-values.yaml"): path for path in sorted((CHART / "ci").iterdir())}
+EACH_EXAMPLE = pytest.mark.parametrize("example", EXAMPLES)
+ONE_CLUSTER = pytest.mark.xdist_group("cluster")
+
+
+def run(name, *arguments, stdin=""):
+    return subprocess.run([tool(name), *arguments], input=stdin, capture_output=True, text=True)
+
+
+def ok(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def render(example, *arguments):
+    return ok(run("helm", "template", "test", CHART, "-n", "restricted", "-f", EXAMPLES[example], *arguments))
+
+
+def objects(manifests, *kinds):
+    return [each for each in yaml.load_all(manifests, yaml.CSafeLoader) if each and each["kind"] in kinds]
+
+
+def open_definition(kind):
+    names = {"kind": kind, "plural": f"{kind.lower()}s"}
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{names['plural']}.monitoring.coreos.com"},
+        "spec": {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": names, "versions": [version]},
+    }
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with api_server(tmp_path_factory.mktemp("cluster")) as cluster:
+        definitions = yaml.safe_dump_all(map(open_definition, ["ServiceMonitor", "PrometheusRule"]))
+        ok(cluster.run("kubectl", "create", "-f", os.environ.get("OPERATOR_CRDS", "-"), stdin=definitions))
+        wait_for(lambda: cluster.run("kubectl", "get", "servicemonitors,prometheusrules").returncode == 0)
+        ok(cluster.run("kubectl", "create", "namespace", "restricted"))
+        levels = [f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn")]
+        ok(cluster.run("kubectl", "label", "namespace", "restricted", *levels))
+        yield cluster
+
+
+def admit(cluster, manifests):
+    return cluster.run("kubectl", "apply", "--dry-run=server", "--warnings-as-errors", "-f", "-", stdin=manifests)
+
+
+@ONE_CLUSTER
+@EACH_EXAMPLE
+def test_an_example_lints_and_is_admitted_under_restricted(cluster, example):
+    ok(run("helm", "lint", "--strict", CHART, "-f", EXAMPLES[example]))
+    manifests = render(example)
+    ok(admit(cluster, manifests))
+    [workload] = objects(manifests, "Deployment", "StatefulSet")
+    assert workload["kind"] == ("StatefulSet" if example == "hardened" else "Deployment")
+    pod = workload["spec"]["template"]["spec"]
+    assert (pod["automountServiceAccountToken"], pod["enableServiceLinks"]) == (False, False)
+
+
+@ONE_CLUSTER
+def test_the_cluster_refuses_a_pod_that_is_not_restricted(cluster):
+    result = admit(cluster, render("minimal", "--set", "podSecurityContext.runAsUser=0"))
+    assert result.returncode != 0
+    assert "restricted" in result.stderr
+
+
+@ONE_CLUSTER
+def test_the_package_installs_alone_and_a_change_of_settings_restarts_nothing(cluster, tmp_path):
+    ok(run("helm", "package", CHART, "--destination", tmp_path))
+    package, values = tmp_path / f"corespeed-exporter-{__version__}.tgz", shutil.copy(EXAMPLES["monitoring"], tmp_path)
+
+    def get(*what):
+        return json.loads(ok(cluster.run("kubectl", "get", *what, "-o", "json")))["items"]
+
+    ok(cluster.run("helm", "install", "packaged", package, "-n", "restricted", "-f", values))
+    [rule] = get("prometheusrules", "-A", "-l", "release=kube-prometheus-stack")
+    assert len(rule["spec"]["groups"][0]["rules"]) == len(shipped_rules()) - 1
+    assert len(get("servicemonitors", "-A", "-l", "release=kube-prometheus-stack")) == 1
+    boards = {
+        name: text for each in get("cm", "-A", "-l", "grafana_dashboard=1") for name, text in each["data"].items()
+    }
+    assert boards == {f"corespeed-{path.name}": path.read_text() for path in (ROOT / "dashboards").glob("*.json")}
+
+    ok(
+        cluster.run(
+            "helm", "upgrade", "packaged", package, "-n", "restricted", "-f", values, "--set", "config.interval=2m"
+        )
+    )
+    assert [each["metadata"]["generation"] for each in get("deployments", "-A")] == [1]
+
+
+def shipped_rules():
+    return yaml.safe_load(RULES.read_text())["groups"][0]["rules"]
+
+
+@pytest.mark.parametrize("example", ["hardened", "monitoring"])
+def test_the_rendered_rules_are_the_shipped_ones_with_the_overrides(example, tmp_path):
+    [rendered] = objects(render(example), "PrometheusRule")
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rendered["spec"]))
+    ok(run("promtool", "check", "rules", tmp_path / "rules.yaml"))
+    expected = shipped_rules()
+    if example == "monitoring":
+        expected = [rule for rule in expected if rule.get("alert") != "CoreSpeedReauthDrift"]
+        alerts = {rule["alert"]: rule for rule in expected if "alert" in rule}
+        for name, rule in alerts.items():
+            rule["annotations"]["runbook_url"] = f"https://wiki.example.com/corespeed/runbooks#{name.lower()}"
+        alerts["CoreSpeedAccountNeedsReauth"].update(
+            {"for": "10m", "labels": {"severity": "critical", "pager": "agents"}}
+        )
+        alerts["CoreSpeedReauthWave"]["labels"]["pager"] = "agents"
+    assert rendered["spec"]["groups"][0]["rules"] == expected
+
+
+@EACH_EXAMPLE
+def test_the_exporter_runs_on_what_the_chart_renders(start, upstream, world, org, tmp_path, example):
+    manifests = render(example, "--set", f"config.base_url={upstream.url}", "--set", "config.interval=1s")
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1")
+    keys = lambda *names: {name: world.add_caller(org, name, "agent").key for name in names}  # noqa: E731
+    contents = {
+        each["metadata"]["name"]: each.get("data") or each["stringData"]
+        for each in objects(manifests, "ConfigMap", "Secret")
+    } | {
+        **dict.fromkeys(["corespeed-keys", "agent-keys", "acme-keys"], keys(*"abcdef")),
+        "beta.keys": keys("beta"),
+        "probe-keys": keys("canary"),
+        "private-ca": {"ca.crt": authority.cert_pem.bytes().decode()},
+        "corespeed-tls": {
+            "tls.crt": certificate.cert_chain_pems[0].bytes().decode(),
+            "tls.key": certificate.private_key_pem.bytes().decode(),
+        },
+    }
+    [workload] = objects(manifests, "Deployment", "StatefulSet")
+    pod = workload["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    sources = {
+        volume["name"]: volume["secret"]["secretName"] if "secret" in volume else volume["configMap"]["name"]
+        for volume in pod["volumes"]
+    }
+    rooted = lambda text: f"{tmp_path}{text}" if text.startswith("/") else text  # noqa: E731
+    folders = {sources[each["name"]]: Path(rooted(each["mountPath"])) for each in container["volumeMounts"]}
+    for name, folder in folders.items():
+        mount(folder, contents[name])
+
+    exporters = []
+    for ordinal in range(workload["spec"]["replicas"] if workload["kind"] == "StatefulSet" else 1):
+        downward = {"metadata.labels['apps.kubernetes.io/pod-index']": str(ordinal)}
+        env = {
+            each["name"]: rooted(each["value"])
+            if "value" in each
+            else downward[each["valueFrom"]["fieldRef"]["fieldPath"]]
+            for each in container.get("env", [])
+            if each["name"] != "HTTPS_PROXY"
+        }
+        exporters.append(
+            start(*map(rooted, container["args"]), env={**env, "CORESPEED_EXPORTER_LISTEN": "127.0.0.1:0"})
+        )
+
+    context = ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+    with httpx.Client(verify=context, trust_env=False) as client:
+
+        def read_principals():
+            scrapes = [
+                Scrape(client.get(f"{each.url}/metrics", auth=("prometheus", "example")).text) for each in exporters
+            ]
+            return sorted(name for scrape in scrapes for name in scrape.labels("connectors_listed", "principal"))
+
+        for kind in "startupProbe", "readinessProbe", "livenessProbe":
+            probe = container[kind]["httpGet"]
+            assert client.get(f"{probe['scheme'].lower()}://{exporters[0].address}{probe['path']}").is_success
+        expected = sorted([*"abcdef", *{"hardened": ["beta"], "monitoring": ["canary"], "minimal": []}[example]])
+        wait_for(lambda: read_principals() == expected)
+
+        secret = yaml.safe_load(EXAMPLES[example].read_text())["keySecrets"][0]["name"]
+        mount(folders[secret], contents[secret] | keys("new"))
+        wait_for(lambda: read_principals() == [*expected, "new"])
+
+
+@pytest.mark.parametrize(
+    ("word", "values"), yaml.safe_load(Path(__file__).with_name("refused-values.yaml").read_text())
+)
+def test_bad_values_are_refused(word, values):
+    result = run("helm", "template", "test", CHART, "-f", "-", stdin=json.dumps(values))
+    assert result.returncode != 0
+    assert word in result.stderr.partition("Error:")[2]
+
+
+def test_the_examples_together_change_every_value():
+    def leaves(values, place=()):
+        for key, value in values.items():
+            if isinstance(value, dict) and not place and key not in {"config", "resources", "podSecurityContext"}:
+                yield from leaves(value, (key,)) if value else [((key,), value)]
+            else:
+                yield (*place, key), value
+
+    def lookup(values, place):
+        for key in place:
+            values = values.get(key, {})
+        return values
+
+    examples = [yaml.safe_load(path.read_text()) for path in EXAMPLES.values()]
+    for place, default in leaves(yaml.safe_load((CHART / "values.yaml").read_text())):
+        assert any(lookup(example, place) not in ({}, default) for example in examples), place
+
+
+def test_the_chart_keeps_up_with_the_code():
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
+    schema = json.loads((CHART / "values.schema.json").read_text())["properties"]
+    config = schema["config"]["properties"]
+    principal = config["principals"]["items"]["properties"]
+    assert config.keys() == Settings.model_fields.keys() - {"listen", "shard", "key_dirs", "web_config_file"}
+    assert config["index_fields"]["properties"].keys() == IndexFields.model_fields.keys()
+    assert config["limits"]["properties"].keys() == Limits.model_fields.keys()
+    assert principal.keys() == PrincipalEntry.model_fields.keys() - {"api_key_env"}
+    assert principal["probes"]["items"]["properties"].keys() == Probe.model_fields.keys()
+    assert schema["keySecrets"]["items"]["properties"].keys() ^ KeyDir.model_fields.keys() == {"name", "path"}
+    alerts = schema["prometheusRule"]["properties"]["alerts"]["properties"]
+    assert alerts.keys() == {rule["alert"] for rule in shipped_rules() if "alert" in rule}
