@@ -1,0 +1,161 @@
+"""`make bench`. Prints medians with their range, and ratios from the same run. Linux only."""
+
+import argparse
+import time
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import yaml
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.registry import Collector
+
+from benchmarks.peer import blackbox_cpu
+from benchmarks.rig import MIB, Rig, cpu_seconds, milliseconds, peak_mebibytes, ratio, rig, timed_scrape
+from harness.exporter import Exporter
+from harness.monitoring import RULES, Prometheus, job
+from harness.processes import http, wait_for
+
+INTERVAL = 10
+ON_TIME_SECONDS = 0.5
+
+
+@dataclass
+class Rounds:
+    cpu: list[float] = field(default_factory=list)  # seconds for each principal polled
+    on_schedule: float = 0
+    peak: float = 0
+
+    def __str__(self) -> str:
+        return f"CPU {milliseconds(self.cpu)}, peak {self.peak:,.0f} MiB, {self.on_schedule:.2%} on schedule"
+
+
+def measure(bench: Rig, exporter: Exporter, interval: float, rounds: int, *, changing: bool = False) -> Rounds:
+    """A round is one interval with one gzip scrape in it, since the peer's CPU also covers being scraped."""
+    marks = [(time.monotonic(), cpu_seconds(exporter))]
+    for _ in range(rounds):
+        if changing:
+            http.post(f"{bench.url}/change").raise_for_status()
+        time.sleep(interval / 2)
+        timed_scrape(exporter, "gzip")
+        time.sleep(max(marks[-1][0] + interval - time.monotonic(), 0))
+        marks.append((time.monotonic(), cpu_seconds(exporter)))
+    failures = http.get(f"{exporter.url}/metrics", params={"name[]": "corespeed_exporter_poll_failures_total"}).text
+    if any(sample.value for family in text_string_to_metric_families(failures) for sample in family.samples):
+        raise RuntimeError(f"reads failed, so the figures would mean nothing:\n{failures}")
+
+    result = Rounds(peak=peak_mebibytes(exporter))
+    for (start, before), (end, after) in pairwise(marks):
+        result.cpu.append((after - before) / (bench.requests(start, end) / 2))
+    # Each read is held to the one before it. One that has not come yet is late, once it is overdue.
+    start, end = marks[0][0], marks[-1][0]
+    gaps = [
+        later - earlier for times in bench.arrivals() for earlier, later in pairwise([*times, end]) if later > start
+        if later != end or later - earlier > interval + ON_TIME_SECONDS
+    ]  # fmt: skip
+    result.on_schedule = sum(gap <= interval + ON_TIME_SECONDS for gap in gaps) / len(gaps)
+    return result
+
+
+def scrapes(exporter: Exporter, encoding: str) -> tuple[list[float], int]:
+    results = []
+    for _ in range(15):
+        time.sleep(0.7)
+        results.append(timed_scrape(exporter, encoding))
+    return [seconds for seconds, _ in results], results[-1][1]
+
+
+def library_times(text: str) -> list[float]:
+    """`generate_latest` alone, on series that are already built."""
+    families = list(text_string_to_metric_families(text))
+
+    class Prebuilt(Collector):
+        def collect(self) -> list[Metric]:
+            return families
+
+    registry = CollectorRegistry()
+    registry.register(Prebuilt())
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        generate_latest(registry)
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def headline(rounds: int) -> Rounds:
+    with rig() as bench:
+        exporter = bench.exporter(1000, INTERVAL)
+        ours = measure(bench, exporter, INTERVAL, rounds)
+        print(f"1,000 principals: {ours}")
+        (plain, size), (zipped, zipped_size) = scrapes(exporter, "identity"), scrapes(exporter, "gzip")
+        changing = measure(bench, exporter, INTERVAL, rounds, changing=True)
+        text = http.get(f"{exporter.url}/metrics").text
+        exporter.popen.kill()
+        library, peer = library_times(text), blackbox_cpu(bench, 1000, INTERVAL, rounds)
+    series = sum(not line.startswith("#") for line in text.splitlines())
+    print(f"  blackbox_exporter: CPU {milliseconds(peer)}; ours is {ratio(ours.cpu, peer):.2f}x")
+    print(f"  every principal changing: {changing}; {ratio(changing.cpu, peer):.2f}x")
+    print(f"  generate_latest on {series:,} series: {milliseconds(library)}")
+    print(f"  scrape: {milliseconds(plain)}, {size / MIB:.1f} MiB; {ratio(plain, library):.3f}x")
+    print(f"  gzip scrape: {milliseconds(zipped)}, {zipped_size / MIB:.2f} MiB; {ratio(zipped, library):.3f}x")
+    return ours
+
+
+def fleet(principals: int, rounds: int, interval: float = INTERVAL, tools: int = 300) -> Rounds:
+    with rig(tools) as bench:
+        exporter = bench.exporter(principals, interval)
+        ours = measure(bench, exporter, interval, rounds)
+        print(f"{principals:,} principals, {tools:,} tools, every {interval}s: {ours}")
+        print(f"  scrape: {milliseconds(scrapes(exporter, 'identity')[0])}")
+        exporter.popen.kill()
+        if interval == INTERVAL:
+            peer = blackbox_cpu(bench, principals, interval, rounds)
+            print(f"  blackbox_exporter: CPU {milliseconds(peer)}; ours is {ratio(ours.cpu, peer):.2f}x")
+    return ours
+
+
+def rules() -> None:
+    """The shipped group on real Prometheus. Only its interval is shortened, to get samples sooner."""
+    document = yaml.safe_load(RULES.read_text())
+    document["groups"][0]["interval"] = "2s"
+    with rig() as bench:
+        replicas = [bench.exporter(200, INTERVAL, name).address for name in ("one", "two")]
+        with Prometheus(
+            bench.folder, [job("corespeed", *replicas)], rules=yaml.safe_dump(document), every="5s"
+        ) as server:
+            wait_for(lambda: server.query("count(corespeed_tools_listed) == 400") and server.query("ALERTS"), 90)
+            times: dict[str, float] = {}
+            while len(times) < 20:
+                [group] = server.api("rules")["groups"]
+                times[group["lastEvaluation"]] = group["evaluationTime"]
+                time.sleep(0.5)
+            [(_, recorded)] = server.query('count({__name__=~"corespeed:.+"})')
+    print(f"Rule group, 200 principals, 2 replicas: {milliseconds([*times.values()])}, {recorded:,.0f} recorded series")
+
+
+def main() -> None:
+    parts = ["headline", "small", "long-list", "large", "rules"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    only, rounds = set(arguments.only), arguments.rounds
+    # The large fleet is reported against these two.
+    thousand = headline(rounds) if only & {"headline", "large"} else None
+    ten = fleet(10, rounds) if only & {"small", "large"} else None
+    if "small" in only:
+        fleet(100, rounds)
+    if "long-list" in only:
+        fleet(100, rounds, tools=3000)
+    if "large" in only and thousand and ten:
+        large = fleet(10_000, min(rounds, 3), interval=10 * INTERVAL)
+        each, each_of_1000 = ((fleet.peak - ten.peak) * 1024 / size for fleet, size in [(large, 9990), (thousand, 990)])
+        print(f"  against 1,000: CPU {ratio(large.cpu, thousand.cpu):.2f}x; memory for each added principal ", end="")
+        print(f"{each:.1f} KiB against {each_of_1000:.1f} KiB, {each / each_of_1000:.2f}x")
+    if "rules" in only:
+        rules()
+
+
+if __name__ == "__main__":
+    main()

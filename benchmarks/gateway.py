@@ -1,0 +1,91 @@
+"""The benchmark's upstream, in its own process: large replies, prepared once so that it keeps up.
+
+Usage: python -m benchmarks.gateway PORT TOOLS
+"""
+
+import asyncio
+import json
+import sys
+import time
+from collections import defaultdict
+
+import uvloop
+from aiohttp import web
+
+LATENCY = 0.05
+CONNECTORS = 100
+ACCOUNTS = 20
+
+
+def tool(number: int) -> dict[str, object]:
+    """About 1.5 kB, in the proportions of a real one: prose, and a schema of many small values."""
+    field = {"type": "string", "description": 'Narrows the results, for example to "open" items.', "maxLength": 200}
+    return {
+        "name": f"app-{number % ACCOUNTS}__operation_{number}",
+        "description": "Searches the workspace and returns the matching items, newest first.\n" * 7,
+        "inputSchema": {"type": "object", "properties": {f"field_{i}": field for i in range(8)}, "required": []},
+        "annotations": {"readOnlyHint": True},
+    }
+
+
+def tools_reply(count: int, version: int) -> bytes:
+    return _compact(
+        {"jsonrpc": "2.0", "id": 1, "result": {"tools": [tool(i) for i in range(version, count + version)]}}
+    )
+
+
+def index_reply(version: int) -> bytes:
+    """A quarter of the accounts are private, with an alias in which WHO becomes the caller."""
+
+    def account(number: int) -> dict[str, object]:
+        private = number % 4 == 3
+        return {
+            "alias": f"{'WHO' if private else 'team'}-workspace-{number}",
+            "status": "needs_reauth" if number == version else "connected",
+            "member_scope": private,
+            "auth": {"type": "oauth"},
+            "key_verified": None,
+            "can_remove": True,
+        }
+
+    connectors = [
+        {"id": f"app-{i}", "name": f"App {i}", "accounts": [account(i)] if i < ACCOUNTS else []}
+        for i in range(CONNECTORS)
+    ]
+    return _compact({"connectors": connectors})
+
+
+def _compact(document: object) -> bytes:
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+class Gateway:
+    def __init__(self, tools: int) -> None:
+        self._versions = [(index_reply(version), tools_reply(tools, version)) for version in (0, 1)]
+        self._arrivals: defaultdict[str, list[float]] = defaultdict(list)
+
+    async def read(self, request: web.Request) -> web.Response:
+        caller = request.headers["Authorization"].rpartition("-")[2]
+        self._arrivals[f"{caller} {request.path}"].append(time.monotonic())
+        await request.read()
+        await asyncio.sleep(LATENCY)
+        index, tools = self._versions[0]
+        body = tools if request.path == "/mcp" else index.replace(b"WHO", caller.encode())
+        return web.Response(body=body, content_type="application/json")
+
+    async def change(self, _request: web.Request) -> web.Response:
+        """For every caller, one account mends, another breaks and a tool is replaced."""
+        self._versions.reverse()
+        return web.Response()
+
+    async def arrivals(self, _request: web.Request) -> web.Response:
+        return web.json_response(self._arrivals)
+
+
+if __name__ == "__main__":
+    gateway, app = Gateway(int(sys.argv[2])), web.Application()
+    app.add_routes([web.get("/connectors", gateway.read), web.post("/mcp", gateway.read)])
+    app.add_routes([web.post("/change", gateway.change), web.get("/arrivals", gateway.arrivals)])
+    web.run_app(
+        app, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, backlog=1024, loop=uvloop.new_event_loop()
+    )

@@ -1,0 +1,82 @@
+"""What a scrape may say, worked out from the simulator's world without any of the exporter's code."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from exporter.simulator.world import Caller, World
+from harness.scrapes import Scrape
+
+Facts = frozenset[tuple[str, ...]]
+
+# The metrics of each source that are checked, with the labels that tell their series apart.
+_CHECKED = {
+    "connectors_listed": ("connectors", ()),
+    "accounts": ("connectors", ("status",)),
+    "account_needs_reauth": ("connectors", ("connector", "account", "scope")),
+    "account_info": ("connectors", ("connector", "account", "status")),
+    "tools_listed": ("tools", ()),
+    "toolset_tools": ("tools", ("toolset",)),
+}
+
+
+def facts_of(world: World, caller: Caller) -> dict[str, Facts]:
+    accounts, tools = world.accounts_of(caller), world.tools_of(caller)
+    statuses = {"needs_reauth": 0, **Counter(account.status for account in accounts)}
+    index: list[tuple[object, ...]] = [("connectors_listed", len(world.index_of(caller)["connectors"]))]
+    index += [("accounts", *pair) for pair in statuses.items()]
+    for each in accounts:
+        scope, broken = "private" if each.owner else "shared", int(each.status == "needs_reauth")
+        index.append(("account_needs_reauth", each.connector, each.alias, scope, broken))
+        index.append(("account_info", each.connector, each.alias, each.status, 1))
+    listed: list[tuple[object, ...]] = [("tools_listed", len(tools))]
+    listed += [("toolset_tools", *pair) for pair in Counter(tool.toolset for tool in tools).items()]
+    return {
+        source: frozenset(tuple(map(str, fact)) for fact in facts)
+        for source, facts in [("connectors", index), ("tools", listed)]
+    }
+
+
+def reported(scrape: Scrape) -> dict[tuple[str, str], Facts]:
+    """By principal and source. A source with no series is left out."""
+    facts = defaultdict(set)
+    for name, labels, value in scrape.series:
+        if name in _CHECKED:
+            source, keys = _CHECKED[name]
+            facts[labels["principal"], source].add((name, *(labels[key] for key in keys), f"{value:g}"))
+    return {key: frozenset(found) for key, found in facts.items()}
+
+
+class History:
+    def __init__(self) -> None:
+        self._changes: defaultdict[tuple[str, str], list[tuple[float, Facts]]] = defaultdict(list)
+
+    def record(self, world: World, caller: Caller) -> None:
+        for source, facts in facts_of(world, caller).items():
+            changes = self._changes[caller.name, source]
+            if not changes or changes[-1][1] != facts:
+                changes.append((time.monotonic(), facts))
+
+    def true_since(self, key: tuple[str, str], since: float) -> Iterator[Facts]:
+        for began, facts in reversed(self._changes[key]):
+            yield facts
+            if began <= since:
+                return
+
+    def lies(self, scrape: Scrape, since: float) -> Iterator[str]:
+        """A source's series must be one whole state that held at some time after `since`."""
+        facts = reported(scrape)
+        for key, found in facts.items():
+            if found not in self.true_since(key, since):
+                yield f"{key} was never so in the allowed time: {sorted(found)}"
+        for series in scrape.find("tools_blocked", reason="needs_reauth"):
+            index, tools = (facts.get((series.labels["principal"], source)) for source in ("connectors", "tools"))
+            if index is None or tools is None or series.value != _blocked(index, tools):
+                yield f"{series} does not follow from the series beside it"
+
+
+def _blocked(index: Facts, tools: Facts) -> int:
+    broken, fine = (
+        {fact[1] for fact in index if (fact[0], fact[-1]) == ("account_needs_reauth", value)} for value in "10"
+    )
+    return sum(int(fact[2]) for fact in tools if fact[0] == "toolset_tools" and fact[1] in broken - fine)

@@ -1,0 +1,26 @@
+import time
+
+from benchmarks.soak import FAULTS, soak
+from benchmarks.truth import History
+
+
+def test_a_short_soak_finds_no_false_value_and_recovers(tmp_path):
+    report = soak(tmp_path, principals=60, seconds=30, seed=1)
+    assert report.problems == []
+    assert report.recovery is not None
+    assert all(report.events[name] for name in [*FAULTS, "rotation", "reload", "states checked", "states absent"])
+
+
+def test_the_soaks_check_catches_a_false_zero_and_an_overstayed_value(serve, world, docs, bot):
+    history, docs.status = History(), "needs_reauth"
+    history.record(world, bot)
+    scrape = serve(bot).after_reads(2)
+    assert not list(history.lies(scrape, time.monotonic()))
+
+    zeroed = type(scrape)(scrape.text.replace('scope="shared"} 1.0', 'scope="shared"} 0.0'))
+    assert list(history.lies(zeroed, 0))
+
+    docs.status = "connected"
+    history.record(world, bot)
+    assert not list(history.lies(scrape, 0))
+    assert list(history.lies(scrape, time.monotonic()))
