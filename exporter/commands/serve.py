@@ -1,6 +1,7 @@
 """`serve`: the daemon, until it is told to stop."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -29,6 +30,7 @@ def run(arguments: Namespace) -> Exit:
 
 
 async def run_until_signalled(daemon: Daemon) -> NoReturn:
+    gc.freeze()  # the imported modules live for good, and a full collection would walk them all each time
     received: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)

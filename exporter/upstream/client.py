@@ -4,6 +4,7 @@ import ssl
 
 import httpx
 from httpx_aiohttp import HttpxAiohttpClient
+from httpx_aiohttp.transport import AiohttpResponseStream
 
 from exporter.config.document import ConfigError
 
@@ -11,6 +12,9 @@ from exporter.config.document import ConfigError
 _KEEPALIVE_SECONDS = 90
 # A proxy could not reach our loopback, and would see the key in plain http.
 _NEVER_PROXIED = ("all://127.0.0.1", "all://localhost", "all://[::1]")
+
+# At the default of 16 KiB, each tool list passes through five generators some thirty times.
+AiohttpResponseStream.CHUNK_SIZE = 256 * 1024
 
 
 class _NoCookies(httpx.Cookies):

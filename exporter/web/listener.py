@@ -24,6 +24,7 @@ from exporter.web.status_page import render_status_page
 
 _OPEN_ROUTES = {"/-/healthy", "/-/ready"}
 _IDLE_SECONDS = 75
+_SCRAPE_TURN_SECONDS = 0.02
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
     "X-Content-Type-Options": "nosniff",
@@ -98,12 +99,15 @@ class Listener:
             response.headers["Content-Encoding"] = "gzip"
             # The fastest level: series are so repetitive that the others gain little.
             compressor = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
+        pause_at = time.monotonic() + _SCRAPE_TURN_SECONDS
         with suppress(ConnectionError):  # the scraper gave up
             await response.prepare(request)
             if request.method != "HEAD":
                 for chunk in chunks:
                     await response.write(compressor.compress(chunk) if compressor else chunk)
-                    await asyncio.sleep(0)  # polls go on during a large scrape
+                    if time.monotonic() > pause_at:  # polls go on during a long scrape
+                        await asyncio.sleep(0)
+                        pause_at = time.monotonic() + _SCRAPE_TURN_SECONDS
                 await response.write_eof(compressor.flush() if compressor else b"")
         return response
 
