@@ -26,11 +26,11 @@ def run(arguments: Namespace) -> Exit:
         await daemon.start()
         await run_until_signalled(daemon)
 
+    gc.freeze()  # the imported modules live for good, and each full collection would walk them all
     uvloop.run(serve())
 
 
 async def run_until_signalled(daemon: Daemon) -> NoReturn:
-    gc.freeze()  # the imported modules live for good, and a full collection would walk them all each time
     received: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)

@@ -1,5 +1,6 @@
 """The bytes of a scrape, equal to prometheus-client's own but rendered when a principal changes."""
 
+import operator
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,15 +16,15 @@ from exporter.metrics.families import PER_PRINCIPAL, Family
 from exporter.metrics.samples import Sample, activity_samples, view_samples
 from exporter.store import PrincipalState, Store, View
 
-_PRINCIPALS_PER_CHUNK = 256
+_PRINCIPALS_PER_CHUNK = 128
 
-Lines = dict[Family, bytes]
+Lines = tuple[bytes, ...]  # one principal's series, with an entry for each family of PER_PRINCIPAL
 
 
 class _Rendered(NamedTuple):
     view: View
     view_lines: Lines
-    activity_lines: Lines
+    all_lines: Lines
 
 
 class Exposition:
@@ -42,7 +43,8 @@ class Exposition:
         """Call after each read or probe. Expiry and reloads are noticed by the scrape itself."""
         view, before = state.view(time.monotonic()), self._rendered.get(state)
         view_lines = before.view_lines if before and before.view == view else _lines(view_samples(view))
-        rendered = self._rendered[state] = _Rendered(view, view_lines, _lines(activity_samples(state)))
+        all_lines = tuple(map(operator.add, view_lines, _lines(activity_samples(state))))
+        rendered = self._rendered[state] = _Rendered(view, view_lines, all_lines)
         return rendered
 
     def scrape(self, accept: str, names: Sequence[str] = ()) -> tuple[str, Iterator[bytes]]:
@@ -53,7 +55,7 @@ class Exposition:
         if content_type.endswith("escaping=dots"):  # the one format that spells our names differently
             return content_type, iter([encoder(self.registry)])
         now = time.monotonic()
-        principals = [self._current(state, now) for state in self._store.principals.values()]
+        principals = [self._current(state, now).all_lines for state in self._store.principals.values()]
         return content_type, _chunks(principals, encoder(self._uncached))
 
     def _current(self, state: PrincipalState, now: float) -> _Rendered:
@@ -61,15 +63,13 @@ class Exposition:
         return rendered if rendered and rendered.view == state.view(now) else self.refresh(state)
 
 
-def _chunks(principals: list[_Rendered], tail: bytes) -> Iterator[bytes]:
+def _chunks(principals: list[Lines], tail: bytes) -> Iterator[bytes]:
     """Family by family, since the formats want each one's series together."""
-    halves = [each.view_lines for each in principals], [each.activity_lines for each in principals]
-    for family in PER_PRINCIPAL:
-        found = [lines[family] for half in halves for lines in half if family in lines]
-        if found:
-            found[0] = f"# HELP {family.name} {family.help}\n# TYPE {family.name} gauge\n".encode() + found[0]
-        for start in range(0, len(found), _PRINCIPALS_PER_CHUNK):
-            yield b"".join(found[start : start + _PRINCIPALS_PER_CHUNK])
+    for family, column in zip(PER_PRINCIPAL, zip(*principals, strict=True), strict=False):
+        if any(column):
+            yield f"# HELP {family.name} {family.help}\n# TYPE {family.name} gauge\n".encode()
+            for start in range(0, len(column), _PRINCIPALS_PER_CHUNK):
+                yield b"".join(column[start : start + _PRINCIPALS_PER_CHUNK])
     yield tail
 
 
@@ -78,7 +78,7 @@ def _lines(samples: Iterable[Sample]) -> Lines:
     for family, labels, value in samples:
         pairs = ",".join([f'{name}="{_escaped(text)}"' for name, text in sorted(labels.items())])
         lines[family].append(f"{family.name}{{{pairs}}} {floatToGoString(value)}\n")  # type: ignore[no-untyped-call]
-    return {family: "".join(texts).encode() for family, texts in lines.items()}
+    return tuple(["".join(lines[family]).encode() if family in lines else b"" for family in PER_PRINCIPAL])
 
 
 def _escaped(text: str) -> str:
