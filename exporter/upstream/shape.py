@@ -26,7 +26,7 @@ def _describe(values: list[Any], path: str, depth: int, accounts_field: str) -> 
         if isinstance(value, list) and value:
             children["[]"] += value
         elif isinstance(value, dict):
-            is_map = path.endswith(f".{accounts_field}") or _looks_like_a_map(value)
+            is_map = path.endswith(f".{accounts_field}") or (depth > 0 and _looks_like_a_map(value))
             for key, child in value.items():
                 # A list keeps its key even in a map: that is where the user must point a setting.
                 is_field = _FIELD_NAME.fullmatch(key) and (not is_map or isinstance(child, list))
@@ -36,7 +36,9 @@ def _describe(values: list[Any], path: str, depth: int, accounts_field: str) -> 
 
 
 def _looks_like_a_map(value: dict[str, Any]) -> bool:
-    """Records that all have one form are keyed by data, such as an alias, and not by field names."""
-    if len(value) < 2 or not all(isinstance(child, dict) and child for child in value.values()):
+    """Records that all have one form, or a state each, are keyed by data such as an alias."""
+    if not all(isinstance(child, dict) and child for child in value.values()):
         return False
-    return len({frozenset(child) for child in value.values()}) == 1
+    if all(child.keys() & {"status", "state"} for child in value.values()):
+        return True
+    return len(value) > 1 and len({frozenset(child) for child in value.values()}) == 1

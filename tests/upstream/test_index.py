@@ -138,3 +138,13 @@ def test_no_broken_account_is_ever_lost(connectors):
     )
     broken = {connector for (connector, _, _), is_broken in summary.reauth_states().items() if is_broken}
     assert broken == {f"c{i}" for i, each in enumerate(connectors) if any(bad for _, bad in each)}
+
+
+@pytest.mark.parametrize(
+    "connector",
+    [{"accounts": {"alice": "ok"}}, {"grants": {"alice": {"status": "ok"}}}, {"x": {"alice@example.com": 1}}],
+)
+def test_shape_hides_a_key_that_is_data(connector):
+    paths = [path for path, _ in describe([connector], "accounts")]
+    assert any(path.endswith(".<key>") for path in paths)
+    assert "alice" not in " ".join(paths)
