@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from exporter import advice
+from exporter.config.durations import format_duration
 from exporter.diagnosis import expectations
 from exporter.failures import Failure
 from exporter.store import PrincipalState
@@ -34,21 +35,29 @@ def findings(states: Sequence[PrincipalState], now: float) -> list[Finding]:
 
 
 def _broken_accounts(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
-    """Merged as the alert rules merge them: by owner if private, else across the organization."""
-    viewers: defaultdict[tuple[str, str, str, str], dict[str, Scope]] = defaultdict(dict)
+    """As in the alert rules: merged by owner if private, else across the org, and kept while unreadable."""
+    viewers: defaultdict[tuple[str, str, str, str], dict[PrincipalState, Scope]] = defaultdict(dict)
     for state in states:
-        principal, index = state.principal, state.index.unexpired(now)
+        principal, index = state.principal, state.index.last_good
         for account in index.accounts if index else ():
             if account.needs_reauth:
                 owner = principal.name if account.scope is Scope.PRIVATE else ""
-                viewers[principal.org, account.connector, account.name, owner][principal.name] = account.scope
+                viewers[principal.org, account.connector, account.name, owner][state] = account.scope
+    current = {state for state in states if state.index.unexpired(now) and not state.index.failure}
+    orgs_in_sight = {state.principal.org for state in current}
+
     for (org, connector, name, owner), scopes in sorted(viewers.items()):
         scope = Scope.SHARED if Scope.SHARED in scopes.values() else next(iter(scopes.values()))
         which = "account of unknown scope" if scope is Scope.UNKNOWN else f"{scope} account"
-        fix = f"Only the member behind {owner} sees it. {advice.REAUTHORIZE}" if owner else advice.REAUTHORIZE
         summary = f'{connector}: the {which} "{name}" needs reauthorization'
+        if current.isdisjoint(scopes):
+            if scope is Scope.SHARED and org in orgs_in_sight:
+                continue  # someone who can still read no longer finds it broken
+            confirmed = max(state.index.succeeded_at or 0 for state in scopes)
+            summary += f", as last read {format_duration(now - confirmed)} ago"
+        fix = f"Only the member behind {owner} sees it. {advice.REAUTHORIZE}" if owner else advice.REAUTHORIZE
         facts: dict[str, str | None] = {"connector": connector, "account": name, "scope": scope}
-        yield Finding("needs_reauth", org, sorted(scopes), summary, fix, facts)
+        yield Finding("needs_reauth", org, sorted(state.principal.name for state in scopes), summary, fix, facts)
 
 
 def _unread_sources(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:

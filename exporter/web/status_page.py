@@ -12,7 +12,7 @@ import jinja2
 from exporter import __version__, advice
 from exporter.config.durations import format_duration
 from exporter.config.settings import Source
-from exporter.diagnosis import Cause, absence_cause, blocked_tools, toolset_block
+from exporter.diagnosis import absence_cause, blocked_tools, toolset_block
 from exporter.findings import findings
 from exporter.store import PrincipalState, SourceState, Store
 from exporter.text import counted, printable, some_of
@@ -21,6 +21,8 @@ from exporter.text import counted, printable, some_of
 PRINCIPALS_PER_PAGE = 25
 MOST_FINDINGS = 50
 MOST_TOOLSETS = 150
+
+_STALE = " (stale)"
 
 
 class Badge(NamedTuple):
@@ -79,8 +81,8 @@ def _principal_row(state: PrincipalState, now: float) -> dict[str, Any]:
         broken = sum(account.needs_reauth for account in view.index.accounts)
         accounts = f"{counted(len(view.index.accounts), 'account')}, {broken} to reauthorize"
     if view.tools:
-        blocked = "".join(f", {count} {reason}" for reason, count in blocked_tools(view).items() if count)
-        tools = f"{view.tools.total:,} listed{blocked}"
+        blocked = ", ".join(f"{count} {reason}" for reason, count in blocked_tools(view).items() if count)
+        tools = f"{view.tools.total:,} listed" + (f"; blocked: {blocked}" if blocked else "")
     return {
         "principal": state.principal,
         "kind": state.kind,
@@ -150,13 +152,13 @@ def _cell(state: PrincipalState, toolset: str, now: float) -> Badge:
             badge = Badge("bad", f"{listed}, unwanted")
         else:
             badge = Badge("plain", listed)
-    return Badge("stale", f"{badge.text} (stale)", badge.note) if state.tools.failure else badge
+    return Badge("stale", badge.text + _STALE, badge.note) if state.tools.failure else badge
 
 
 def _legend(comparisons: list[Comparison]) -> list[tuple[str, str]]:
     """Each cause on the page in words, once."""
     cells = (cell for comparison in comparisons for _, row in comparison.rows for cell in row)
-    return sorted({(cell.text, cell.note) for cell in cells if isinstance(cell.text, Cause)})
+    return sorted({(cell.text.removesuffix(_STALE), cell.note) for cell in cells if cell.note})
 
 
 @cache

@@ -190,3 +190,11 @@ def test_the_log_has_changes_and_not_polls(serve, upstream, docs, bot):
     lines = [json.loads(line) for line in exporter.output.splitlines()]
     assert [line["event"] for line in lines] == ["listening", "account broke", "account mended"]
     assert (lines[1]["principal"], lines[1]["connector"], lines[1]["account"]) == ("bot", "notion", "docs")
+
+
+def test_a_list_read_less_often_does_not_expire_between_reads(serve, upstream, bot):
+    exporter = serve(bot, stale_after="2s", tools_interval="30d")
+    exporter.after_reads(2)
+    wait_for(lambda: len(upstream.requests(source="connectors")) >= 5)
+    assert exporter.scrape().value("tools_listed") == 22
+    assert len(upstream.requests(source="tools")) == 1

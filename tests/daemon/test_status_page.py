@@ -111,3 +111,17 @@ def test_before_the_first_read_it_does_not_say_that_nothing_was_found(serve, ups
     text = http.get(serve(bot).url).text
     assert "Waiting for 2 first reads" in text
     assert "found nothing" not in text
+
+
+def test_an_outage_does_not_clear_a_broken_account_but_another_principals_read_does(serve, upstream, docs, bot, member):
+    docs.status = "needs_reauth"
+    exporter = serve(bot, member, stale_after="2s")
+    exporter.after_reads(4)
+    for name in "bot", "member":
+        upstream.fail(faults.reply("", 500), caller=name)
+    exporter.scrape_until(lambda scrape: not scrape.find("accounts"))
+    assert "needs reauthorization, as last read " in http.get(exporter.url).text
+    docs.status = "connected"
+    del upstream.faults["member", None]
+    exporter.scrape_until(lambda scrape: scrape.find("accounts"))
+    assert "needs reauthorization" not in http.get(exporter.url).text
