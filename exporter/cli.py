@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # an alias may not fit the locale
     if arguments.command in {"serve", "demo"}:
         # These hold during the imports below, until the daemon's own handlers take over.
         signal.signal(signal.SIGTERM, lambda *_: os._exit(Exit.FINE))

@@ -122,6 +122,13 @@ def test_a_hostile_alias_is_shown_as_text(configure, org, bot, command):
     assert output.replace("\n", "").isprintable()
 
 
+def test_an_alias_that_the_locale_cannot_show_is_spelled_out(configure, org, bot):
+    org.connect("notion", "café", status="needs_reauth")
+    result = run_command("check", "--config", configure(bot), env={"PYTHONIOENCODING": "ascii"})
+    assert result.returncode == 1
+    assert r'"caf\xe9"' in result.stdout
+
+
 def test_explain_in_words(configure, org, bot, member):
     org.connect("figma", "drafts", "member")
     result = run_command("explain", "--config", configure(bot, member), "bot", "figma")

@@ -95,6 +95,11 @@ def load(tmp_path, monkeypatch):
         ),
         (BOT + f"    api_key_file: {SECRET}", f"c.yaml:4: principals[0].api_key_file: {LOOKS_LIKE_A_KEY}"),
         (BOT + "\tinterval: 5s", "c.yaml:4: not valid YAML: found a tab character that violates indentation"),
+        (
+            "shard:\n\tcount: 2",
+            "c.yaml:2: not valid YAML: found character that cannot start any token, "
+            "such as a tab in the indentation, ` or @",
+        ),
         (BOT + "interval: !!int x", "c.yaml: not valid YAML: a value does not fit its !!tag"),
         (BOT.encode() + b"# caf\xe9\n", "c.yaml: not UTF-8 text, at byte 52"),
         ("a: &a [*a]", "c.yaml: nested more than 32 deep"),
