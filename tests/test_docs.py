@@ -1,0 +1,58 @@
+"""The docs keep up with the code."""
+
+import re
+
+import pytest
+import yaml
+
+from exporter.config.document import Document
+from exporter.config.loading import validate_settings
+from exporter.config.settings import PrincipalEntry, Settings
+from exporter.diagnosis import Cause
+from exporter.failures import Reason
+from exporter.upstream.calls import ProbeCode
+from exporter.upstream.index import IndexFields
+from exporter.upstream.limits import Limits
+from harness import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def first_column(page, heading):
+    section = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    rows = section.partition("|---")[2]
+    return {name for cell in re.findall(r"^\|([^|]*)\|", rows, re.MULTILINE) for name in re.findall(r"`(\w+)`", cell)}
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "names"),
+    [
+        ("settings.md", "Top level", Settings.model_fields),
+        ("settings.md", "Principals", PrincipalEntry.model_fields),
+        ("settings.md", "Limits", Limits.model_fields),
+        ("upstream.md", "The index's JSON", IndexFields.model_fields),
+        ("metrics.md", "Reasons", Reason),
+        ("metrics.md", "Causes", Cause),
+        ("metrics.md", "Probe codes", ProbeCode),
+    ],
+)
+def test_a_table_names_what_the_code_has(page, heading, names):
+    assert first_column(page, heading) == set(names)
+
+
+def test_the_example_settings_are_valid():
+    blocks = [block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
+    examples = [data for data in map(yaml.safe_load, blocks) if "principals" in data]
+    assert len(examples) >= 3
+    for data in examples:
+        assert validate_settings(Document("example", data)).principals
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
