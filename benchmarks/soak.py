@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import itertools
 import random
 import signal
 import statistics
@@ -25,7 +26,6 @@ from harness.upstream import Upstream
 
 MARKER = "qzmarkerqz"
 INTERVAL, TIMEOUT, STALE_AFTER, RETRY_AFTER, CONCURRENCY = 2, 1, 10, 3, 32
-TRANSIT = 0.5  # from the simulator making a reply to the exporter storing it
 # A read that hangs when the faults stop, then the longest backoff, then one poll to be read and scraped.
 RECOVERY = TIMEOUT + max(STALE_AFTER / 3, RETRY_AFTER * 1.1) + INTERVAL
 MOST_GROWTH = 1.1
@@ -59,6 +59,7 @@ class Chaos:
     def __init__(self, folder: Path, world: World, principals: int, seed: int, events: Counter[str]) -> None:
         self.history, self.active = History(), True
         self._folder, self._world, self._chance, self._events = folder, world, random.Random(seed), events
+        self._in_turn = itertools.cycle(FAULTS)  # so that even a short run meets every kind
         self._episodes: dict[tuple[str | None, str], tuple[str, float]] = {}
         orgs = [Org(f"org-{number}", offered={"jira"}) for number in range(max(1, principals // 20))]
         for org in orgs:
@@ -83,7 +84,7 @@ class Chaos:
     def fault_for(self, seen: Seen) -> Fault | None:
         name, until = self._episodes.get((seen.caller, seen.source), ("", 0))
         if seen.at > until:
-            name = self._chance.choice(list(FAULTS)) if self._chance.random() < 0.04 else ""
+            name = next(self._in_turn) if self._chance.random() < 0.04 else ""
         if not (self.active and name):
             return None
         self._events[name] += 1
@@ -133,7 +134,8 @@ class Chaos:
 def check(exporter: Exporter, chaos: Chaos, report: Report) -> Scrape:
     started = time.monotonic()
     scrape = exporter.scrape()  # raises if it is invalid
-    report.problems += chaos.history.lies(scrape, started - STALE_AFTER - TRANSIT)
+    # stale_after counts from the end of a read, and a reply can be as old as the timeout by then.
+    report.problems += chaos.history.lies(scrape, started - STALE_AFTER - TIMEOUT)
     if len(scrape.find("principal_info")) != len(chaos.callers):
         report.problems.append("a principal vanished")
     if MARKER in scrape.text + http.get(exporter.url).text:

@@ -91,9 +91,9 @@ class Webhook(ThreadingHTTPServer):
 class Alertmanager(Process):
     """On the shipped routing, with short waits and every receiver pointed at the webhook."""
 
-    def __init__(self, folder: Path, webhook: Webhook, group_wait: str = "2s") -> None:
+    def __init__(self, folder: Path, webhook: Webhook) -> None:
         config = yaml.safe_load(ROUTING.read_text().replace(":5001/", f":{webhook.server_port}/"))
-        config["route"].update(group_wait=group_wait, group_interval="1s")
+        config["route"].update(group_wait="4s", group_interval="1s")
         (folder / "alertmanager.yaml").write_text(yaml.safe_dump(config))
         (folder / "_usr").symlink_to(TOOLS / "debian/usr")  # see scripts/fetch-tools
         self.address = f"127.0.0.1:{free_port()}"

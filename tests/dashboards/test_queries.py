@@ -21,7 +21,7 @@ class Board:
 
     def fill(self, text):
         # Subqueries step by the minute, which these tests shorten to a second like the rules.
-        return re.sub(r"\$[a-z_]+", lambda match: self.variables[match[0]], text).replace("[1h:1m]", "[1m:1s]")
+        return re.sub(r"\$[a-z_]+", lambda match: self.variables[match[0]], text).replace("[1h:1m]", "[5m:1s]")
 
     def rows(self, title, *labels, query=0):
         found = self.prometheus.query(self.fill(self.targets[title][query]["expr"]))
@@ -36,7 +36,7 @@ class Board:
         def result(target):
             if target.get("instant"):
                 return self.prometheus.query(self.fill(target["expr"]))
-            span = {"start": time.time() - 60, "end": time.time(), "step": 1}
+            span = {"start": time.time() - 300, "end": time.time(), "step": 1}
             return self.prometheus.api("query_range", query=self.fill(target["expr"]), **span)["result"]
 
         return [
