@@ -3,6 +3,7 @@
 The worst outcome is a quiet "0 accounts need reauth", so whatever could hide an account fails the read.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,9 +25,14 @@ UNNAMED = "unnamed"
 # Tried after the default, and only while the setting is left at it.
 _ALSO_TRIED = {"connectors": "data", "id": "slug"}
 _PAGING_SECTIONS = ("pagination", "paging", "meta", "links", "page_info", "pageInfo")
-_NEXT_PAGE_FIELDS = {
-    *("next", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nexturl", "nextoffset", "cursor"),
-    *("hasmore", "hasnext", "hasnextpage", "more"),
+# Field names here are lower-case and without underscores.
+_MORE_FIELDS = {"hasmore", "hasnext", "hasnextpage", "more"}
+_CURSOR_FIELD = re.compile(r"next(page)?(cursor|token|url|link|offset)?|continuation(token)?")
+_TOTAL_FIELDS = {"total", "totalcount", "totalitems", "totalresults"}
+_PAGE_COUNT_FIELDS = {"pages", "totalpages", "pagecount", "lastpage"}
+_SCOPE_WORDS = {
+    **dict.fromkeys(["private", "personal", "member", "user"], True),
+    **dict.fromkeys(["shared", "org", "organization"], False),
 }
 _MISSING: Any = object()
 
@@ -45,6 +51,7 @@ class IndexFields(Section):
     can_remove: Name = "can_remove"
     reauth_statuses: frozenset[Name] = frozenset({NEEDS_REAUTH})
     accounts_optional: bool = False
+    ignore_paging: bool = False
 
 
 class IndexAccount(NamedTuple):
@@ -68,14 +75,17 @@ async def fetch_index(exchange: Exchange) -> tuple[Any, bool]:
     async with exchange.request("GET", "/connectors", {"Accept": "application/json"}) as response:
         await exchange.raise_for_refusal(response)
         document = decode_any(await exchange.body(response), exchange.limits)
-    if (code := error_code(document)) is not None:
-        raise RefusalError(response.status_code, code, response.headers)
+    # An empty list beside an error would read as every account removed.
+    if isinstance(document, dict) and (
+        document.get("error") or document.get("errors") or False in (document.get("success"), document.get("ok"))
+    ):
+        raise RefusalError(response.status_code, error_code(document), response.headers)
     return document, "next" in response.links
 
 
 def parse_index(document: Any, fields: IndexFields, limits: Limits, *, linked_page: bool = False) -> Index:
     entries = _find_list(document, fields)
-    if linked_page:
+    if linked_page and not fields.ignore_paging:
         raise _paged("the Link header")
     if len(entries) > limits.toolsets:
         raise past_limit("toolsets", limits.toolsets)
@@ -99,6 +109,8 @@ def parse_index(document: Any, fields: IndexFields, limits: Limits, *, linked_pa
             if len(accounts) + len(found) > limits.accounts:
                 raise past_limit("accounts", limits.accounts)
             accounts += (_account(account, entry, label(connector), fields) for account in found)
+    if not accounts and _mentions_reauth(entries, fields):
+        raise _wrong(f"something needs reauthorization, yet no account is under `{fields.accounts}`", "accounts")
     if not has_accounts_field:
         raise _wrong(
             f"no connector has the field `{fields.accounts}` (if a connector without accounts leaves it out, "
@@ -116,23 +128,40 @@ def _find_list(document: Any, fields: IndexFields) -> list[Any]:
         raise _wrong(f"there is no list of connectors under `{fields.list}`", "list")
     envelope = document
     for step in fields.list.split("."):
-        if isinstance(envelope, dict):
+        if isinstance(envelope, dict) and not fields.ignore_paging:
             _refuse_more_pages(envelope, len(entries))
             envelope = envelope.get(step)
     return entries
 
 
 def _refuse_more_pages(envelope: dict[str, Any], received: int) -> None:
-    most = {"total": received, "totalcount": received, "totalpages": 1, "pagecount": 1}
-    for section in envelope, *map(envelope.get, _PAGING_SECTIONS):
-        for key, value in section.items() if isinstance(section, dict) else ():
-            name = key.lower().replace("_", "")
-            if name in most:
-                announces = isinstance(value, int) and value > most[name]
+    sections = [envelope]
+    for section in sections:
+        sections += (section[name] for name in _PAGING_SECTIONS if isinstance(section.get(name), dict))
+        names = {key: key.lower().replace("_", "") for key in section}
+        # The last page may still have a cursor, for whatever is added later.
+        is_last = any(name in _MORE_FIELDS and section[key] is False for key, name in names.items())
+        for key, name in names.items():
+            value = section[key]
+            if name in _TOTAL_FIELDS | _PAGE_COUNT_FIELDS:
+                announces = isinstance(value, int) and value > (received if name in _TOTAL_FIELDS else 1)
             else:
-                announces = name in _NEXT_PAGE_FIELDS and bool(value)
+                is_cursor = name == "cursor" or _CURSOR_FIELD.fullmatch(name)
+                announces = bool(value and (name in _MORE_FIELDS or (is_cursor and not is_last)))
             if announces:
                 raise _paged(f"`{label(key)}`")
+
+
+def _mentions_reauth(entries: list[Any], fields: IndexFields) -> bool:
+    statuses = {NEEDS_REAUTH, *map(_normalized, fields.reauth_statuses)}
+    values = list(entries)
+    while values:
+        value = values.pop()
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and _normalized(value) in statuses:
+            return True
+    return False
 
 
 def _account(account: Any, entry: Any, connector: str, fields: IndexFields) -> IndexAccount:
@@ -145,7 +174,7 @@ def _account(account: Any, entry: Any, connector: str, fields: IndexFields) -> I
         connector,
         _text(_getter(fields.alias)(account)) or UNNAMED,
         NEEDS_REAUTH if status in map(_normalized, fields.reauth_statuses) else label(status),
-        _flag(_getter(fields.private)(account)),
+        _private(_getter(fields.private)(account)),
         _text(get_auth_type(account)) or _text(get_auth_type(entry)),
         _flag(_getter(fields.key_verified)(account)),
         _flag(_getter(fields.can_remove)(account)),
@@ -177,18 +206,23 @@ def _text(value: Any) -> str | None:
     return str(value) if type(value) is int else None
 
 
+def _private(value: Any) -> bool | None:
+    return _SCOPE_WORDS.get(value.lower()) if isinstance(value, str) else _flag(value)
+
+
 def _flag(value: Any) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
 def _wrong(what: str, setting: str) -> ReadError:
     return bad_response(
-        f"in the index, {what}. Run `corespeed-exporter shape` and put the right field in index_fields.{setting}"
+        f"in the index, {what}. Run `corespeed-exporter shape` and put the right field in "
+        f"index_fields.{setting}, or report its output if none fits"
     )
 
 
 def _paged(by: str) -> ReadError:
     return bad_response(
-        f"the index announces another page in {by}, and paging is not supported. "
-        "Report this with the output of `corespeed-exporter shape`"
+        f"the index announces another page in {by}, and paging is not supported. Report this with the output of "
+        "`corespeed-exporter shape`, or set index_fields.ignore_paging if the reply is in fact whole"
     )

@@ -23,7 +23,9 @@ def parse(document, **fields):
     [
         {"connectors": [NOTION], "extra": {"any": 1}},
         {"data": [NOTION], "next_cursor": None, "has_more": False, "total": 1},
+        {"data": [NOTION], "cursor": "c1", "has_more": False, "pages": 1, "next_refresh_at": "soon"},
         [NOTION],
+        [{"id": "notion", "accounts": [{**BROKEN, "member_scope": "Shared"}]}],
         [{"slug": "notion", "accounts": [BROKEN]}],
         [{"id": "notion", "accounts": [{**BROKEN, "status": " Needs-Reauth"}]}],
         [{"id": "notion", "accounts": [{**BROKEN, "status": "NEEDS REAUTH", "new": []}]}],
@@ -57,7 +59,7 @@ def test_every_field_can_be_renamed():
         (None, "index_fields.list"),
         ([{"key": "notion", "accounts": []}], "connector 1 has no text field `id`.* index_fields.id"),
         (["notion"], "index_fields.id"),
-        ([{"id": "notion", "grants": [BROKEN]}], "no connector has the field `accounts`.* index_fields.accounts"),
+        ([{"id": "notion", "grants": []}], "no connector has the field `accounts`.* index_fields.accounts"),
         ([{"id": "notion", "accounts": {"docs": BROKEN}}], "is not a list.* index_fields.accounts"),
         (
             [{"id": "notion", "accounts": [{"state": "x"}]}],
@@ -66,6 +68,12 @@ def test_every_field_can_be_renamed():
         ([{"id": "notion", "accounts": [BROKEN, {"status": 3}]}], "index_fields.status"),
         ([{"id": "notion", "accounts": [{"status": " "}]}], "index_fields.status"),
         ({"connectors": [NOTION], "nextCursor": "x"}, "another page in `nextCursor`"),
+        ([{"id": "notion", "accounts": None, "grants": [BROKEN]}], "something needs reauthorization, yet no account"),
+        ({"data": [NOTION], "meta": {"pagination": {"next_cursor": "x"}}}, "another page in `next_cursor`"),
+        ({"data": [NOTION], "next_page_url": "/2"}, "another page in `next_page_url`"),
+        ({"data": [NOTION], "current_page": 1, "last_page": 3}, "another page in `last_page`"),
+        ({"data": [NOTION], "continuation_token": "x"}, "another page in `continuation_token`"),
+        ({"data": [NOTION], "total_items": 90}, "another page in `total_items`"),
         ({"connectors": [NOTION], "has_more": True}, "another page in `has_more`"),
         ({"data": [NOTION], "links": {"next": "/2"}}, "another page in `next`"),
         ({"data": [NOTION], "pagination": {"total": 2}}, "another page in `total`"),
@@ -81,6 +89,15 @@ def test_whatever_could_hide_an_account_fails_and_names_the_field(document, name
 def test_no_accounts_is_believed_only_when_the_field_is_there_or_optional():
     assert parse({"connectors": []}).accounts == []
     assert parse([{"id": "notion"}], accounts_optional=True).connectors == {"notion"}
+
+
+def test_accounts_optional_cannot_hide_a_broken_account():
+    with pytest.raises(ReadError, match="something needs reauthorization"):
+        parse([{"id": "notion", **BROKEN}], accounts_optional=True)
+
+
+def test_a_false_sign_of_paging_can_be_ignored():
+    assert parse({"data": [NOTION], "total": 500}, ignore_paging=True).accounts == [DOCS]
 
 
 def test_an_agents_accounts_are_shared_whatever_the_index_says():

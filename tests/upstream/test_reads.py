@@ -168,6 +168,14 @@ def test_a_redirect_is_not_followed(upstream, read, bot, how):
     assert len(upstream.seen) == 1
 
 
+@pytest.mark.parametrize("sign", [{"error": {"message": "x"}}, {"error": "x"}, {"errors": ["x"]}, {"success": False}])
+def test_an_empty_index_beside_an_error_is_a_failure(upstream, read, bot, sign):
+    upstream.fail(faults.reply(json.dumps({"data": [], **sign})))
+    assert read(bot, Reader.index).reason == "upstream_error"
+    upstream.fail(faults.reply('{"data": [], "error": null, "errors": [], "success": true}'))
+    assert read(bot, Reader.index).accounts == ()
+
+
 def test_a_link_header_announces_another_page(upstream, read, bot):
     upstream.fail(faults.reply("[]", headers={"Link": '</connectors?page=2>; rel="next"'}))
     assert "another page in the Link header" in read(bot, Reader.index).detail
