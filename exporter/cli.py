@@ -7,15 +7,22 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import NoReturn
 
 from exporter import __version__
 from exporter.commands import Exit
+from exporter.text import printable, redact
 
 _EXIT_CODES = "Exit codes: 0 fine, 1 findings (check), 2 bad usage or settings, 3 could not read the upstream."
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(redact(message)))  # it quotes the arguments, and one may be a key
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="corespeed-exporter",
         description="Prometheus exporter for CoreSpeed account state and tool visibility.",
         epilog=_EXIT_CODES,

@@ -7,7 +7,11 @@ from functools import lru_cache
 
 MAX_LABEL_LENGTH = 200
 
-KEY_LIKE = re.compile(r"(?<![A-Za-z0-9])(?:sk-csa?-[\w-]+|eyJ[\w-]{8,}\.[\w.-]+)")
+KEY_LIKE = re.compile(
+    r"(?<![A-Za-z0-9])(?:sk-csa?-[\w-]+|eyJ[\w-]{8,}\.[\w.-]+)"
+    # Inside a word, as in "task-cs-team", only if what follows is too long to be one.
+    r"|sk-csa?-(?=[\w-]{0,32}[A-Za-z0-9]{16})[\w-]+"
+)
 # Tab and newline have a place in the exposition format. Lone surrogates have none in UTF-8.
 _UNFIT_FOR_LABELS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -13,6 +13,7 @@ from exporter.text import redact
 MAX_KEY_BYTES = 16 * 1024
 
 _FIT_FOR_A_HEADER = re.compile(r"[!-~]+")
+_WRAPPED = re.compile(r"""^["']|[=:]["']?sk-csa?-""")
 
 
 class Kind(StrEnum):
@@ -48,7 +49,8 @@ def read_credential(access: Access) -> Credential:
         raise _unreadable(f"{origin} is empty")
     if len(token) > MAX_KEY_BYTES or not _FIT_FOR_A_HEADER.fullmatch(token):
         raise _unreadable(f"{origin} must hold the key alone: one line of ASCII with no spaces")
-    # Anywhere in the token, since a key saved with its quotes or its variable's name is still a key.
+    if _WRAPPED.search(token):
+        raise _unreadable(f"{origin} must hold the key alone, without quotes or a variable's name")
     if not access.may_send_api_key and ("sk-cs-" in token or "sk-csa-" in token):
         raise _unreadable(f"{origin} holds a CoreSpeed key, which goes only to the top-level base_url")
     return Credential(token, _kind_of(token, access))

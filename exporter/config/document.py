@@ -92,6 +92,7 @@ def read_document(path: Path) -> Document:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         # What PyYAML puts in quotes may be a piece of the file.
         problem = re.sub(r" '[^']{4,}'", "", error.problem or "")
+        problem = problem.replace("but found another document", "a second document starts here; remove the ---")
         if "cannot start any token" in problem:
             problem += ", such as a tab in the indentation, ` or @"
         raise ConfigError(f"{path}{line}: not valid YAML: {problem}") from None

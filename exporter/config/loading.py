@@ -54,9 +54,15 @@ def validate_settings(document: Document) -> Settings:
         problems = problems_of(invalid)
         raise ConfigError(*(f"{_origin(document, place)}: {cause}" for place, cause in problems)) from None
     except SettingsError as error:
-        raise ConfigError(f"{ENV_PREFIX}*: {error}; set a nested value as in {ENV_PREFIX}SHARD__INDEX") from None
+        raise ConfigError(
+            f"{ENV_PREFIX}*: {str(error).partition(' from source')[0]}; a list or a whole section in a "
+            f"variable is JSON, and one value of a section is set as in {ENV_PREFIX}SHARD__INDEX"
+        ) from None
 
 
 def _origin(document: Document, place: Place) -> str:
+    if not place:  # a rule about several settings, any of which a variable may have set
+        variables = [ENV_PREFIX + name.upper() for name in Settings.model_fields]
+        return " with ".join([document.name, *filter(os.environ.get, variables)])
     variable = ENV_PREFIX + "__".join(map(str, place)).upper()
     return variable if os.environ.get(variable) else document.where(place)

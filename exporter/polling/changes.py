@@ -6,6 +6,7 @@ from exporter.config.settings import Source
 from exporter.failures import Failure
 from exporter.logs import log
 from exporter.summary import IndexSummary, ToolsSummary
+from exporter.upstream.index import KNOWN_STATUSES
 
 
 def log_source(principal: Principal, source: Source, before: Failure | None, now: Failure | None) -> None:
@@ -30,7 +31,11 @@ def log_accounts(principal: Principal, before: IndexSummary | None, now: IndexSu
         elif states[key] and not was.get(key):
             which.warning("account broke", fix=advice.REAUTHORIZE)
         elif was.get(key) and not states[key]:
-            which.info("account mended")
+            statuses = {each.status for each in now.accounts if (each.connector, each.name, each.scope) == key}
+            if unknown := statuses - KNOWN_STATUSES:
+                which.warning("account status unknown", status=min(unknown), fix=advice.UNKNOWN_STATUS)
+            else:
+                which.info("account mended")
 
 
 def log_tools(principal: Principal, before: ToolsSummary | None, now: ToolsSummary) -> None:

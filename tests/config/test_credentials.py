@@ -44,6 +44,8 @@ def test_the_kind_comes_from_the_prefix(credential, token, kind):
         ("\n", "is empty"),
         (f"{KEY}\n{KEY}", "must hold the key alone"),
         (f"Bearer {KEY}", "must hold the key alone"),
+        (f'"{KEY}"', "without quotes or a variable's name"),
+        (f"CORESPEED_API_KEY={KEY}", "without quotes or a variable's name"),
         (f"{KEY}é", "must hold the key alone"),
         (KEY.encode("utf-16"), "is not UTF-8 text"),
         pytest.param(KEY * 2000, "is larger than 16,384 bytes", id="large"),
@@ -63,7 +65,7 @@ def test_a_named_pipe_does_not_block(credential, tmp_path):
 
 
 # No request is made here: the refusal comes before there is a client.
-@pytest.mark.parametrize("key", [KEY, "sk-csa-abc", f'"{KEY}"'])
+@pytest.mark.parametrize("key", [KEY, "sk-csa-abc", f"x{KEY}"])
 @pytest.mark.parametrize(
     "other", ["https://other.example", "https://gateway.example:8443", "https://gateway.example.org"]
 )

@@ -100,6 +100,7 @@ def load(tmp_path, monkeypatch):
             "c.yaml:2: not valid YAML: found character that cannot start any token, "
             "such as a tab in the indentation, ` or @",
         ),
+        (BOT + "---\n", "c.yaml:4: not valid YAML: a second document starts here; remove the ---"),
         (BOT + "interval: !!int x", "c.yaml: not valid YAML: a value does not fit its !!tag"),
         (BOT.encode() + b"# caf\xe9\n", "c.yaml: not UTF-8 text, at byte 52"),
         ("a: &a [*a]", "c.yaml: nested more than 32 deep"),
@@ -203,6 +204,12 @@ def test_a_bad_variable_is_named(load, monkeypatch, variable):
         load(BOT)
     assert variable in str(error.value)
     assert SECRET not in str(error.value)
+
+
+def test_a_clash_between_the_file_and_a_variable_names_both(load, monkeypatch):
+    monkeypatch.setenv("CORESPEED_EXPORTER_INTERVAL", "5m")
+    with pytest.raises(ConfigError, match=r"^c.yaml with CORESPEED_EXPORTER_INTERVAL: stale_after must be"):
+        load(BOT + "stale_after: 3m")
 
 
 def test_variables_that_kubernetes_injects_are_ignored(load, monkeypatch):

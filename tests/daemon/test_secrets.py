@@ -9,6 +9,7 @@ from exporter.failures import Reason
 from exporter.reader import Reader
 from exporter.simulator import faults
 from exporter.simulator.world import World
+from exporter.text import label
 from harness.exporter import run_command
 from harness.processes import http
 
@@ -100,3 +101,13 @@ def test_an_exception_in_mid_read_logs_its_place_and_not_its_data(read, bot, mon
     assert "KeyError" in logged
     assert "test_secrets.py:" in logged
     assert MARKER not in logged + failure.detail
+
+
+def test_a_key_on_the_command_line_is_not_echoed(bot):
+    result = run_command("check", "--api-key", bot.key)
+    assert result.returncode == 2
+    assert "--api-key [redacted]" in result.stderr
+
+
+def test_a_key_inside_a_word_is_redacted_and_a_name_like_one_is_not(bot):
+    assert [label(text) for text in (f"key%3D{bot.key}", "task-cs-team")] == ["key%3D[redacted]", "task-cs-team"]

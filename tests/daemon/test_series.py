@@ -198,3 +198,12 @@ def test_a_list_read_less_often_does_not_expire_between_reads(serve, upstream, b
     wait_for(lambda: len(upstream.requests(source="connectors")) >= 5)
     assert exporter.scrape().value("tools_listed") == 22
     assert len(upstream.requests(source="tools")) == 1
+
+
+def test_an_unknown_status_is_not_logged_as_mended(serve, docs, bot):
+    docs.status = "needs_reauth"
+    exporter = serve(bot)
+    exporter.after_reads(2)
+    docs.status = "revoked"
+    assert wait_for(lambda: exporter.events("account status unknown"))[0]["status"] == "revoked"
+    assert not exporter.events("account mended")
