@@ -60,7 +60,7 @@ class Daemon:
             self._watch = Watch()
             try:
                 config = await asyncio.to_thread(self._load, self._watch.add)
-                self._refuse_other_tls(config)
+                self._refuse_unsafe_change(config)
             except ConfigError as error:
                 self.store.reload_problem = str(error)
                 log.error("reload failed; the old settings keep running", detail=str(error))
@@ -73,8 +73,14 @@ class Daemon:
             self._schedule()
             log.info("settings reloaded", principals=len(self.store.principals))
 
-    def _refuse_other_tls(self, config: Config) -> None:
-        """Reporting success would say that the socket is protected in a way that it is not."""
+    def _refuse_unsafe_change(self, config: Config) -> None:
+        """Valid settings that would drop the fleet by accident, or claim a protection that is not there."""
+        if config.from_key_variable and not self.config.from_key_variable:
+            raise ConfigError("the settings have lost their principals and key_dirs")
+        unreadable = Roster().scan(config).unreadable
+        for folder in unreadable.keys() - self.config.key_folders:
+            self._watch.add(folder)  # so that creating it tries again
+            raise ConfigError(unreadable[folder])
         before, after = (each.web.tls and each.web.tls.minimum_version for each in (self.config, config))
         if before != after:
             raise ConfigError("tls_server_config: switching TLS on or off, or min_version, needs a restart")
@@ -86,10 +92,11 @@ class Daemon:
     def _apply(self) -> None:
         settings = self.config.settings
         scan = self._roster.scan(self.config)
-        warnings = {*scan.unreadable, *scan.warnings}
+        warnings = {*scan.unreadable.values(), *scan.warnings}
         for warning in sorted(warnings - self._warned):
             log.warning(warning)
         self._warned = warnings
+        self.store.unreadable_key_dirs = list(scan.unreadable.values())
         self.store.shard = settings.shard.index, settings.shard.count
         self._poller.apply(settings, [each for each in scan.principals if each.belongs_to(settings.shard)])
 

@@ -35,7 +35,7 @@ def findings(states: Sequence[PrincipalState], now: float) -> list[Finding]:
 
 
 def _broken_accounts(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
-    """As in the alert rules: merged by owner if private, else across the org, and kept while unreadable."""
+    """Merged by owner if private, else across the org. One that can no longer be read stays, with its age."""
     viewers: defaultdict[tuple[str, str, str, str], dict[PrincipalState, Scope]] = defaultdict(dict)
     for state in states:
         principal, index = state.principal, state.index.last_good

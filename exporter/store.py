@@ -92,3 +92,4 @@ class Store:
     poll_failures: Counter[tuple[Source, Reason]] = field(default_factory=Counter)
     shard: tuple[int, int] = (0, 1)
     reload_problem: str | None = None
+    unreadable_key_dirs: list[str] = field(default_factory=list)

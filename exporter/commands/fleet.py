@@ -15,7 +15,7 @@ def load_fleet(path: Path | None) -> tuple[Settings, list[Principal]]:
     config = load_config(path)
     scan = Roster().scan(config)
     if scan.unreadable:
-        raise ConfigError(*scan.unreadable)
+        raise ConfigError(*scan.unreadable.values())
     if not scan.principals:
         raise ConfigError(*scan.warnings)
     for warning in scan.warnings:

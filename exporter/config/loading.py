@@ -21,13 +21,21 @@ class Config:
     settings: Settings
     folder: Path
     web: WebConfig
+    from_key_variable: bool = False
+
+    @property
+    def key_folders(self) -> set[Path]:
+        return {self.folder / key_dir.path for key_dir in self.settings.key_dirs}
 
 
 def load_config(path: Path | None, will_read: Callable[[Path], None] = lambda _: None) -> Config:
     if path:
         will_read(path)
     document = read_document(path) if path else Document("settings", {})
-    if not document.data.keys() & {"principals", "key_dirs"} and DEFAULT_KEY_VARIABLE in os.environ:
+    if path and not document.data:
+        raise ConfigError(f"{path}: is empty")
+    from_key_variable = DEFAULT_KEY_VARIABLE in os.environ and not document.data.keys() & {"principals", "key_dirs"}
+    if from_key_variable:
         document.data["principals"] = [{"name": "default", "api_key_env": DEFAULT_KEY_VARIABLE}]
     settings = validate_settings(document)
     if not (settings.principals or settings.key_dirs):
@@ -40,7 +48,7 @@ def load_config(path: Path | None, will_read: Callable[[Path], None] = lambda _:
     folder = path.absolute().parent if path else Path.cwd()
     web_file = settings.web_config_file
     web = load_web_config(folder / web_file, will_read) if web_file else WebConfig()
-    return Config(settings, folder, web)
+    return Config(settings, folder, web, from_key_variable)
 
 
 def validate_settings(document: Document) -> Settings:

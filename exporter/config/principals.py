@@ -43,7 +43,7 @@ class Principal:
 @dataclass(frozen=True)
 class Scan:
     principals: list[Principal]
-    unreadable: list[str]
+    unreadable: dict[Path, str]
     warnings: list[str]
 
 
@@ -54,14 +54,14 @@ class Roster:
         self._listings: dict[Path, list[str]] = {}
 
     def scan(self, config: Config) -> Scan:
-        scan = Scan(_listed(config), [], [])
+        scan = Scan(_listed(config), {}, [])
         taken = {principal.name for principal in scan.principals}
         for key_dir in config.settings.key_dirs:
             folder = config.folder / key_dir.path
             try:
                 self._listings[folder] = _key_files(folder)
             except OSError as error:
-                scan.unreadable.append(f"key folder {folder}: {error.strerror}")
+                scan.unreadable[folder] = f"key folder {folder}: {error.strerror}"
             before = len(scan.principals)
             for name in self._listings.get(folder, []):
                 if objection := _objection_to(name, taken):

@@ -8,8 +8,8 @@ from exporter.config.document import ConfigError, read_file
 
 class Watch:
     def __init__(self) -> None:
-        self._loaded: dict[Path, bytes | None] = {}
-        self._seen: dict[Path, bytes | None] = {}
+        self._loaded: dict[Path, bytes | str] = {}
+        self._seen: dict[Path, bytes | str] = {}
 
     def add(self, path: Path) -> None:
         """Call before reading the file, so that a write during the load counts as a change."""
@@ -21,8 +21,8 @@ class Watch:
         return self._seen == before != self._loaded
 
 
-def _digest(path: Path) -> bytes | None:
+def _digest(path: Path) -> bytes | str:
     try:
         return hashlib.sha256(read_file(path)).digest()
-    except ConfigError:
-        return None
+    except ConfigError as error:
+        return str(error)  # which also tells a folder from nothing

@@ -72,3 +72,4 @@ SHARD_INFO = _exporter("shard_info", "The shard that this process polls.", "inde
 POLLS = _exporter("polls_total", "Reads finished, whatever the outcome.", "source")
 POLL_FAILURES = _exporter("poll_failures_total", "Reads that failed.", "source", "reason")
 RELOAD_SUCCESSFUL = _exporter("config_last_reload_successful", "Whether the latest reload was accepted.")
+KEY_DIRS_UNREADABLE = _exporter("key_dirs_unreadable", "Key folders that cannot be listed.")

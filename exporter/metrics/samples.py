@@ -73,6 +73,7 @@ def exporter_samples(store: Store) -> Iterator[Sample]:
     yield _sample(families.BUILD_INFO, {}, 1, __version__)
     yield _sample(families.SHARD_INFO, {}, 1, *map(str, store.shard))
     yield _sample(families.RELOAD_SUCCESSFUL, {}, store.reload_problem is None)
+    yield _sample(families.KEY_DIRS_UNREADABLE, {}, len(store.unreadable_key_dirs))
     for source in Source:
         yield _sample(families.POLLS, {}, store.polls[source], source)
         for reason in Reason:

@@ -33,7 +33,8 @@ def load(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "c.yaml: nothing to watch; add principals or key_dirs"),
+        ("# nothing", "c.yaml: is empty"),
+        ("interval: 5s", "c.yaml: nothing to watch; add principals or key_dirs"),
         ("- a", "c.yaml: expected keys and values, such as `interval: 60s`"),
         (BOT + "intervall: 5s", "c.yaml:4: intervall: unknown key; did you mean interval?"),
         (BOT + "    nmae: x", "c.yaml:4: principals[0].nmae: unknown key; did you mean name?"),

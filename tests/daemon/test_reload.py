@@ -49,16 +49,18 @@ def test_a_configmaps_symlink_swap_is_a_change(configure, start, entry, bot, mem
     assert principals(exporter.after_reads(4)) == {"bot", "member"}
 
 
-@pytest.mark.parametrize("bad", ["interval: [", "", None])
+@pytest.mark.parametrize("bad", ["interval: [", "", "interval: 1s", None])
 def test_a_bad_file_leaves_the_old_settings_running_until_it_is_mended(serve, upstream, bot, tmp_path, bad):
-    exporter, path = serve(bot), tmp_path / "config.yaml"
+    env = {"CORESPEED_API_KEY": bot.key, "CORESPEED_EXPORTER_BASE_URL": upstream.url}
+    exporter, path = serve(bot, env=env), tmp_path / "config.yaml"
     good = path.read_text()
     path.unlink() if bad is None else write_atomically(path, bad)
     exporter.scrape_until(lambda scrape: scrape.value("exporter_config_last_reload_successful") == 0)
     polls = len(upstream.seen)
     wait_for(lambda: len(upstream.seen) >= polls + 6)
     [event] = exporter.events("reload failed; the old settings keep running")
-    assert event["detail"].startswith(str(path))
+    assert event["detail"].startswith((str(path), "the settings have lost"))
+    assert principals(exporter.scrape()) == {"bot"}
     assert "The changed settings were refused" in http.get(exporter.url).text
     write_atomically(path, good)
     assert exporter.scrape_until(lambda scrape: scrape.value("exporter_config_last_reload_successful") == 1)
@@ -115,6 +117,22 @@ def test_a_key_folder_follows_its_secret(serve, entry, world, org, bot, member, 
     folder.rename(tmp_path / "elsewhere")
     scrape = exporter.scrape_until(lambda scrape: len(scrape.find("source_failure")) == 2)
     assert scrape.labels("source_failure", "reason", principal="added") == {"credential_unreadable"}
+
+
+def test_a_mistyped_key_folder_fails_the_reload_until_it_exists(serve, configure, bot, member, tmp_path):
+    mount(tmp_path / "secret", {"bot": bot.key})
+    exporter = serve(key_dirs=[{"path": "secret"}])
+    configure(key_dirs=[{"path": "sceret"}])
+    scrape = exporter.scrape_until(lambda scrape: scrape.value("exporter_config_last_reload_successful") == 0)
+    assert principals(scrape) == {"bot"}
+    mount(tmp_path / "sceret", {"member": member.key})
+    assert exporter.scrape_until(lambda scrape: principals(scrape) == {"member"})
+
+
+def test_a_key_folder_that_is_missing_at_start_is_reported(serve):
+    exporter = serve(key_dirs=[{"path": "nowhere"}])
+    assert exporter.scrape().value("exporter_key_dirs_unreadable") == 1
+    assert "nowhere: No such file or directory" in http.get(exporter.url).text
 
 
 def test_an_empty_key_folder_is_warned_of_once(serve, upstream, bot, tmp_path):
