@@ -30,11 +30,17 @@ groups:
           or (corespeed:principal:configured and on () absent(corespeed_exporter_build_info))
           or (corespeed:principal:configured and on () corespeed:shards:incomplete)
           or (corespeed:principal:configured and on (job) max by (job) (up) == 0)
+          or (corespeed:principal:configured and on (job) corespeed_exporter_key_dirs_unreadable > 0)
 
       # One process has polled the principal for a while. Until then, a source or probe that it
-      # does not report may only be waiting for its first result.
+      # does not report may only be waiting for its first result. Where a restart keeps the
+      # target's labels, only the counter shows it.
       - record: corespeed:principal:settled
-        expr: group by (org, principal) (corespeed_source_up and corespeed_source_up offset 5m)
+        expr: |
+          group by (org, principal) (
+            corespeed_source_up and corespeed_source_up offset 5m
+            unless ignoring (org, principal, source) resets(corespeed_exporter_polls_total[5m]) > 0
+          )
 
       # Exactly one row to join `team` from, even while replicas disagree about it. The row with
       # no principal lets alerts about shared accounts through the same join.
@@ -128,11 +134,34 @@ groups:
             )
           )
 
+      # Where the scope is unknown, another principal's 0 may be about an account of its own with
+      # the same alias. So a blind principal's 1 stands, until one that also saw it broken no longer does.
+      - record: corespeed:account_view:unanswered
+        expr: |
+          (
+            (
+              corespeed:account_view:current{owner=""} == 1
+              and on (org, principal, connector, account) corespeed_account_needs_reauth{scope="unknown"}
+            )
+            or (
+              corespeed:account_view:unanswered
+              and corespeed:account_view:known
+              unless on (org, principal) corespeed:source:current{source="connectors"}
+              unless on (org, connector, account) (
+                corespeed:account_view:unanswered and corespeed:account_view:current == 0
+              )
+            )
+          )
+          unless on (org, connector, account) corespeed_account_needs_reauth{scope="shared"}
+
       # Each account once, however many see it. From here on, `principal` means the owner.
       - record: corespeed:account:current
         expr: |
           label_replace(
-            max by (org, connector, account, owner) (corespeed:account_view:current),
+            max by (org, connector, account, owner) (
+              corespeed:account_view:current == 1
+              or (corespeed:account_view:current unless ignoring (principal) corespeed:account_view:unanswered)
+            ),
             "principal", "$1", "owner", "(.+)"
           )
 
@@ -484,3 +513,14 @@ groups:
             Processes still on the old settings: {{ $value }}. They would not start with the new ones.
             The log and the status page name the mistake.
           runbook_url: docs/runbooks.md#corespeedconfigreloadfailed
+
+      - alert: CoreSpeedKeyFolderUnreadable
+        expr: max(corespeed_exporter_key_dirs_unreadable) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: corespeed-exporter cannot list a key folder
+          description: >-
+            The principals in it may not be polled. The log and the status page name the folder.
+          runbook_url: docs/runbooks.md#corespeedkeyfolderunreadable

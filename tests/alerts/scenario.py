@@ -57,6 +57,7 @@ class Principal:
     expect: Expect = field(default_factory=Expect)
     probed: object = ()
     probe_fails: object = ()
+    probe_hangs: object = ()  # it has no result yet
     shard: int = 0
     job: str = "any-name"
 
@@ -69,6 +70,7 @@ class Pod:
     stalled: object = ()
     warming: object = ()  # no read has finished yet
     bad_config: object = ()
+    no_key_folder: object = ()
     shard: tuple = (0, 1)
     job: str = "any-name"
 
@@ -148,8 +150,10 @@ class Scenario:
 
     def _scrape(self, pod, store, minute):
         store.shard, store.reload_problem = pod.shard, "bad" if minute in pod.bad_config else None
+        store.unreadable_key_dirs = ["keys"] * (minute in pod.no_key_folder)
+        store.polls.update(Source if minute not in pod.stalled and minute not in pod.warming else ())
         yield from exporter_samples(store)
-        for each in self.principals:
+        for each in () if store.unreadable_key_dirs else self.principals:
             if minute in each.configured and (each.job, each.shard % pod.shard[1]) == (pod.job, pod.shard[0]):
                 sources = frozenset(Source if minute in each.reads_index else [Source.TOOLS])
                 access = principals.Access("", None, None, sources)
@@ -172,7 +176,7 @@ class Scenario:
             if not reasons:
                 read.last_good = self._index(each, minute) if source is Source.CONNECTORS else self._tools(each, minute)
                 read.success_timestamp, read.expires_at = minute * 60, minute + STALE_AFTER
-        if minute not in each.probed:
+        if minute not in each.probed or minute in each.probe_hangs:
             state.probes.clear()
         elif "read" not in state.probes or minute * 60 - state.probes["read"].timestamp >= 900:
             before, fails = state.probes.get("read"), minute in each.probe_fails

@@ -106,6 +106,12 @@ def test_a_probe_fails_twice_in_a_row(tmp_path, ending, until):
     scenario.says("ProbeFailing", 35, "The probe read of a in acme is failing", description).check(tmp_path)
 
 
+def test_a_failing_probe_outlasts_a_restart_that_keeps_the_targets_labels(tmp_path):
+    principal = Principal("a", probed=since(0), probe_fails=since(0), probe_hangs=[22])
+    scenario = Scenario(45, [principal], pods=[Pod(down=[20, 21])])
+    scenario.fires("ProbeFailing", since(15), org="acme", principal="a", probe="read").check(tmp_path)
+
+
 def test_the_exporter_is_absent_only_when_every_replica_is(tmp_path):
     scenario = Scenario(35, [Principal("a")], pods=[Pod("a", down=since(5)), Pod("b", down=range(20, 30))])
     scenario.fires("ExporterAbsent", range(25, 30), "critical").check(tmp_path)

@@ -100,6 +100,25 @@ def test_another_principals_read_says_nothing_of_a_private_account(tmp_path):
     sources_down(scenario, since(25)).check(tmp_path)
 
 
+def test_with_unknown_scope_only_a_principal_that_saw_the_break_can_resolve_it(tmp_path):
+    principals = [Principal("blind", failing={"timeout": range(15, 50)}), Principal("sees")]
+    look_alikes = [Account(owner="blind", broken=range(5, 30)), Account(owner="sees")]
+    really_shared = Account("slack", broken=range(5, 30))
+    for account in *look_alikes, really_shared:
+        account.scope_known = False
+    scenario = Scenario(60, principals, [*look_alikes, really_shared])
+    scenario.fires("AccountNeedsReauth", range(10, 50), **DOCS)
+    scenario.fires("AccountNeedsReauth", range(10, 30), **{**DOCS, "connector": "slack"})
+    sources_down(scenario, range(25, 50)).check(tmp_path)
+
+
+def test_a_restart_without_the_key_folder_removes_no_principal(tmp_path):
+    pods = [Pod("old", range(20)), Pod("new", since(20), no_key_folder=range(60))]
+    scenario = Scenario(65, people(1), [Account(broken=since(5))], pods)
+    scenario.fires("AccountNeedsReauth", since(10), **DOCS).fires("KeyFolderUnreadable", range(25, 60))
+    scenario.fires("Blind", range(50, 60), "critical", org="acme").check(tmp_path)
+
+
 def test_a_stalled_poller(tmp_path):
     scenario = Scenario(80, people(2), [Account(broken=range(5, 30))], [Pod(stalled=range(15, 70))])
     scenario.fires("AccountNeedsReauth", range(10, 70), **DOCS)
