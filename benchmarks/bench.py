@@ -124,14 +124,15 @@ def rules() -> None:
         with Prometheus(
             bench.folder, [job("corespeed", *replicas)], rules=yaml.safe_dump(document), every="5s"
         ) as server:
-            wait_for(lambda: server.query("count(corespeed_tools_listed) == 400") and server.query("ALERTS"), 90)
+            wait_for(lambda: server.query("count(corespeed_tools_listed) == 400"), 90)
             times: dict[str, float] = {}
-            while len(times) < 20:
+            while len(times) < 23:
                 [group] = server.api("rules")["groups"]
                 times[group["lastEvaluation"]] = group["evaluationTime"]
                 time.sleep(0.5)
             [(_, recorded)] = server.query('count({__name__=~"corespeed:.+"})')
-    print(f"Rule group, 200 principals, 2 replicas: {milliseconds([*times.values()])}, {recorded:,.0f} recorded series")
+    warm = [*times.values()][3:]  # the first began before the scrapes, or had no earlier results to read
+    print(f"Rule group, 200 principals, 2 replicas: {milliseconds(warm)}, {recorded:,.0f} recorded series")
 
 
 def main() -> None:
