@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders import dashboard, table
 
 from dashboards.parts import SINCE, Column, board, graph, link_column, listing, number, timeline
 from dashboards.queries import ACCOUNT, ACCOUNT_WORDS, broken, count_or_known_zero, seen_by, unread, with_label
-from exporter.advice import CONNECTORS_PAGE
+from exporter.diagnosis.advice import CONNECTORS_PAGE
 
 WHO = 'org=~"$org", principal=~"$principal"'
 AFFECTED = f"corespeed:account_view:known{{{WHO}}} and on ({ACCOUNT}) corespeed:account:needs_reauth == 1"

@@ -4,8 +4,8 @@ from grafana_foundation_sdk.builders import dashboard
 
 from dashboards.parts import SINCE, UNKNOWN, Column, board, graph, link_column, listing, matrix, timeline
 from dashboards.queries import ACCOUNT_WORDS, with_label
-from exporter.advice import CONNECTORS_PAGE
-from exporter.toolsets import SWITCHABLE
+from exporter.diagnosis.advice import CONNECTORS_PAGE
+from exporter.model.toolsets import SWITCHABLE
 
 WHO = 'org=~"$org", principal="$principal"'
 

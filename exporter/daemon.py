@@ -7,14 +7,14 @@ from pathlib import Path
 
 from exporter import __version__, logs
 from exporter.config.document import ConfigError
+from exporter.config.file_changes import Watch
 from exporter.config.loading import Config
 from exporter.config.principals import Roster
-from exporter.config.watch import Watch
+from exporter.ledger.reads import Store
 from exporter.logs import log
 from exporter.metrics.exposition import Exposition
-from exporter.polling.clock import Clock
 from exporter.polling.poller import Poller
-from exporter.store import Store
+from exporter.polling.timers import Clock
 from exporter.web.listener import Listener
 
 _WATCH_SECONDS = 1

@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, settings
 
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
-from exporter.reader import Caller
 from exporter.simulator.world import Org, World
 from exporter.upstream.client import new_client, tls_context
+from exporter.upstream.reader import Caller
 from harness.exporter import Exporter, principal_for, write_config
 from harness.processes import clean_environment
 from harness.tools import MissingToolError

@@ -6,13 +6,13 @@ import pytest
 import yaml
 
 from exporter.config.document import Document
+from exporter.config.limits import Limits
 from exporter.config.loading import validate_settings
 from exporter.config.settings import PrincipalEntry, Settings
-from exporter.diagnosis import Cause
-from exporter.failures import Reason
+from exporter.diagnosis.causes import Cause
+from exporter.model.failures import Reason
 from exporter.upstream.calls import ProbeCode
-from exporter.upstream.index import IndexFields
-from exporter.upstream.limits import Limits
+from exporter.upstream.index.parsing import IndexFields
 from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

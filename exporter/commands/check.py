@@ -13,14 +13,14 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from exporter import advice
 from exporter.commands import Exit
 from exporter.commands.fleet import load_fleet
-from exporter.diagnosis import Block, blocked_tools
-from exporter.findings import Finding, findings
+from exporter.diagnosis import advice
+from exporter.diagnosis.causes import Block, blocked_tools
+from exporter.diagnosis.findings import Finding, findings
+from exporter.ledger.reads import PrincipalState
+from exporter.model.summaries import Scope
 from exporter.polling.once import poll_once
-from exporter.store import PrincipalState
-from exporter.summary import Scope
 from exporter.text import counted, printable, some_of
 
 _PIPED_WIDTH = 200

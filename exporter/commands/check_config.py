@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from exporter.commands import Exit
 from exporter.commands.fleet import load_fleet
-from exporter.config.credentials import read_credential
 from exporter.config.document import ConfigError
-from exporter.failures import ReadError
+from exporter.model.failures import ReadError
 from exporter.text import counted
+from exporter.upstream.secrets.credentials import read_credential
 
 
 def run(arguments: Namespace) -> Exit:

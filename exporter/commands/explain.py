@@ -10,8 +10,8 @@ from exporter.commands.fleet import find_principal, load_fleet
 from exporter.config.document import ConfigError
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings, Source
-from exporter.explanation import Explanation, Sighting, explain
-from exporter.failures import Failure
+from exporter.diagnosis.explanation import Explanation, Sighting, explain
+from exporter.model.failures import Failure
 from exporter.polling.once import Snapshot, poll_once
 from exporter.text import printable, redact
 

@@ -10,12 +10,12 @@ from exporter.commands.fleet import find_principal, load_fleet
 from exporter.config.document import ConfigError
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings, Source
-from exporter.failures import Failure, ReadError
-from exporter.reader import Caller, Reader
+from exporter.model.failures import Failure, ReadError
 from exporter.text import counted, printable
 from exporter.upstream.client import new_client, tls_context
-from exporter.upstream.index import UNNAMED, parse_index
-from exporter.upstream.shape import describe
+from exporter.upstream.index.parsing import UNNAMED, parse_index
+from exporter.upstream.index.shape import describe
+from exporter.upstream.reader import Caller, Reader
 
 
 def run(arguments: Namespace) -> Exit:

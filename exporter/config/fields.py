@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import PydanticCustomError
 
 from exporter.config.addresses import clean_base_url, split_listen
-from exporter.config.durations import parse_duration
+from exporter.model.durations import parse_duration
+from exporter.model.toolsets import is_toolset_name
 from exporter.text import KEY_LIKE
-from exporter.toolsets import is_toolset_name
 
 MAX_NAME_LENGTH = 128
 

@@ -24,8 +24,8 @@ from exporter.config.fields import (
     VariableName,
     Whole,
 )
-from exporter.upstream.index import IndexFields
-from exporter.upstream.limits import Limits
+from exporter.config.limits import Limits
+from exporter.upstream.index.parsing import IndexFields
 
 ENV_PREFIX = "CORESPEED_EXPORTER_"
 

@@ -7,9 +7,9 @@ from itertools import chain
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
+from exporter.ledger.reads import Store
 from exporter.metrics.families import PER_EXPORTER, PER_PRINCIPAL, Family
 from exporter.metrics.samples import Sample, activity_samples, exporter_samples, view_samples
-from exporter.store import Store
 
 
 class PrincipalCollector(Collector):

@@ -11,10 +11,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.utils import floatToGoString
 
+from exporter.ledger.reads import PrincipalState, Store, View
 from exporter.metrics.collectors import ExporterCollector, PrincipalCollector
 from exporter.metrics.families import PER_PRINCIPAL, Family
 from exporter.metrics.samples import Sample, activity_samples, view_samples
-from exporter.store import PrincipalState, Store, View
 
 _PRINCIPALS_PER_CHUNK = 128
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from exporter import __version__
 from exporter.config.settings import Source
-from exporter.diagnosis import blocked_tools, expectations
-from exporter.failures import Reason
+from exporter.diagnosis.causes import blocked_tools, expectations
+from exporter.ledger.reads import PrincipalState, Store, View
 from exporter.metrics import families
 from exporter.metrics.families import Family
-from exporter.store import PrincipalState, Store, View
-from exporter.upstream.index import NEEDS_REAUTH
+from exporter.model.failures import Reason
+from exporter.upstream.index.parsing import NEEDS_REAUTH
 
 
 class Sample(NamedTuple):

@@ -1,12 +1,12 @@
 """Logs what a read changed. A poll that changes nothing is a debug line."""
 
-from exporter import advice
 from exporter.config.principals import Principal
 from exporter.config.settings import Source
-from exporter.failures import Failure
+from exporter.diagnosis import advice
 from exporter.logs import log
-from exporter.summary import IndexSummary, ToolsSummary
-from exporter.upstream.index import KNOWN_STATUSES
+from exporter.model.failures import Failure
+from exporter.model.summaries import IndexSummary, ToolsSummary
+from exporter.upstream.index.parsing import KNOWN_STATUSES
 
 
 def log_source(principal: Principal, source: Source, before: Failure | None, now: Failure | None) -> None:

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from exporter.config.credentials import Credential, read_credential
 from exporter.config.principals import Principal
 from exporter.config.settings import Probe, Settings, Source
-from exporter.failures import CREDENTIAL_REASONS, Failure, ReadError, Reason
+from exporter.ledger.reads import ProbeResult, Store
+from exporter.model.failures import CREDENTIAL_REASONS, Failure, ReadError, Reason
+from exporter.model.summaries import IndexSummary, ToolsSummary
 from exporter.polling import changes
 from exporter.polling.schedule import backoff, next_slot
-from exporter.reader import Caller, Reader
-from exporter.store import ProbeResult, Store
-from exporter.summary import IndexSummary, ToolsSummary
+from exporter.upstream.reader import Caller, Reader
+from exporter.upstream.secrets.credentials import Credential, read_credential
 
 _DIGEST_RANGE = 2**48
 _READS: dict[Source, Callable[[Reader], Awaitable[IndexSummary | ToolsSummary]]] = {

@@ -10,10 +10,10 @@ import httpx
 
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings, Source
+from exporter.ledger.reads import PrincipalState
+from exporter.model.summaries import ToolsSummary
 from exporter.polling.workers import Workers
-from exporter.reader import Caller, Reader
-from exporter.store import PrincipalState
-from exporter.summary import ToolsSummary
+from exporter.upstream.reader import Caller, Reader
 
 
 @dataclass

@@ -10,9 +10,9 @@ import httpx
 
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings, Source
+from exporter.ledger.reads import PrincipalState, Store
 from exporter.polling.jobs import Context, Job, PolledCaller, ProbeJob, SourceJob
 from exporter.polling.workers import Workers
-from exporter.store import PrincipalState, Store
 
 
 class Poller:

@@ -3,7 +3,7 @@
 import math
 import random
 
-from exporter.failures import Failure, Reason
+from exporter.model.failures import Failure, Reason
 
 REJECTED_RETRY_SECONDS = 300.0
 

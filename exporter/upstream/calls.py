@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from exporter.failures import bad_response
+from exporter.model.failures import bad_response
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.refusals import RefusalError, error_code
 from exporter.upstream.tools import AnnotatedTool, Dialects, listing

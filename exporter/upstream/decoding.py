@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from exporter.failures import ReadError, Reason, bad_response, past_limit
-from exporter.upstream.limits import Limits
+from exporter.config.limits import Limits
+from exporter.model.failures import ReadError, Reason, bad_response, past_limit
 
 T = TypeVar("T")
 

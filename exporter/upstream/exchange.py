@@ -10,9 +10,9 @@ import httpx
 from aiohttp.http import HttpProcessingError
 
 from exporter import __version__
-from exporter.failures import ReadError, bad_response, past_limit
+from exporter.config.limits import Limits
+from exporter.model.failures import ReadError, bad_response, past_limit
 from exporter.upstream.decoding import decode_any
-from exporter.upstream.limits import Limits
 from exporter.upstream.refusals import RefusalError, error_code, is_dropped_connection, transport_error
 
 _MAX_ERROR_BYTES = 64 * 1024

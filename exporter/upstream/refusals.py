@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 
 import aiohttp
 
-from exporter.failures import ReadError, Reason
+from exporter.model.failures import ReadError, Reason
 
 DEFAULT_RETRY_AFTER = 60.0
 LONGEST_RETRY_AFTER = 900.0

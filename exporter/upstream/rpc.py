@@ -12,7 +12,7 @@ import httpx
 import msgspec
 
 from exporter import __version__
-from exporter.failures import ReadError, bad_response
+from exporter.model.failures import ReadError, bad_response
 from exporter.upstream.decoding import decode_as
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.refusals import RefusalError

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 
-from exporter.failures import past_limit
+from exporter.model.failures import past_limit
 
 
 class EventParser:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from exporter.failures import Reason, bad_response, past_limit
+from exporter.model.failures import Reason, bad_response, past_limit
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.refusals import RefusalError
 from exporter.upstream.rpc import Conversation, Dialect

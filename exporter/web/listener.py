@@ -17,8 +17,8 @@ from prometheus_client.exposition import gzip_accepted
 from exporter.config.addresses import split_listen
 from exporter.config.document import ConfigError
 from exporter.config.web import WebConfig
+from exporter.ledger.reads import Store
 from exporter.metrics.exposition import Exposition
-from exporter.store import Store
 from exporter.web.passwords import Passwords, TooManyChecksError
 from exporter.web.status_page import render_status_page
 

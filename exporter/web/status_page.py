@@ -9,12 +9,13 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from exporter import __version__, advice
-from exporter.config.durations import format_duration
+from exporter import __version__
 from exporter.config.settings import Source
-from exporter.diagnosis import absence_cause, blocked_tools, toolset_block
-from exporter.findings import findings
-from exporter.store import PrincipalState, SourceState, Store
+from exporter.diagnosis import advice
+from exporter.diagnosis.causes import absence_cause, blocked_tools, toolset_block
+from exporter.diagnosis.findings import findings
+from exporter.ledger.reads import PrincipalState, SourceState, Store
+from exporter.model.durations import format_duration
 from exporter.text import counted, printable, some_of
 
 # The page stays this small however large the fleet is; the filter reaches the rest.

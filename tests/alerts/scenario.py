@@ -13,13 +13,13 @@ from itertools import chain, groupby
 import yaml
 
 from exporter.config import principals
-from exporter.config.credentials import Kind
 from exporter.config.settings import Expect, Source
-from exporter.failures import Failure, Reason
+from exporter.ledger.reads import PrincipalState, ProbeResult, Store
 from exporter.metrics.samples import activity_samples, exporter_samples, view_samples
-from exporter.store import PrincipalState, ProbeResult, Store
-from exporter.summary import Account as Summary
-from exporter.summary import IndexSummary, Scope, ToolsSummary
+from exporter.model.failures import Failure, Reason
+from exporter.model.summaries import Account as Summary
+from exporter.model.summaries import IndexSummary, Scope, ToolsSummary
+from exporter.upstream.secrets.credentials import Kind
 from harness.monitoring import RULES
 from harness.tools import tool
 

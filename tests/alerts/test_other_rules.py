@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from exporter.config.settings import Expect
-from exporter.failures import CREDENTIAL_REASONS
-from exporter.upstream.index import KNOWN_STATUSES
+from exporter.model.failures import CREDENTIAL_REASONS
+from exporter.upstream.index.parsing import KNOWN_STATUSES
 from harness import ROOT
 from harness.monitoring import RULES
 from tests.alerts.scenario import Account, Pod, Principal, Scenario, since

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exporter.config.document import ConfigError
-from exporter.config.durations import LONGEST, parse_duration
 from exporter.config.loading import load_config
 from exporter.config.settings import Source
+from exporter.model.durations import LONGEST, parse_duration
 from harness.exporter import run_command
 
 BOT = "principals:\n  - name: bot\n    api_key_env: KEY\n"

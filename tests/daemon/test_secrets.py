@@ -5,11 +5,11 @@ import json
 import pytest
 
 from exporter import logs
-from exporter.failures import Reason
-from exporter.reader import Reader
+from exporter.model.failures import Reason
 from exporter.simulator import faults
 from exporter.simulator.world import World
 from exporter.text import label
+from exporter.upstream.reader import Reader
 from harness.exporter import run_command
 from harness.processes import http
 

@@ -11,9 +11,9 @@ import trustme
 import yaml
 
 from exporter import __version__
+from exporter.config.limits import Limits
 from exporter.config.settings import KeyDir, PrincipalEntry, Probe, Settings
-from exporter.upstream.index import IndexFields
-from exporter.upstream.limits import Limits
+from exporter.upstream.index.parsing import IndexFields
 from harness import ROOT
 from harness.kubelet import mount
 from harness.kubernetes import api_server

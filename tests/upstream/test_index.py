@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exporter.config.credentials import Kind
-from exporter.failures import ReadError, Reason
-from exporter.summary import summarize_index
-from exporter.upstream.index import IndexAccount, IndexFields, parse_index
-from exporter.upstream.limits import Limits
-from exporter.upstream.shape import describe
+from exporter.config.limits import Limits
+from exporter.model.failures import ReadError, Reason
+from exporter.model.summaries import summarize_index
+from exporter.upstream.index.parsing import IndexAccount, IndexFields, parse_index
+from exporter.upstream.index.shape import describe
+from exporter.upstream.secrets.credentials import Kind
 
 BROKEN = {"alias": "docs", "status": "needs_reauth", "member_scope": False}
 NOTION = {"id": "notion", "accounts": [BROKEN]}

@@ -9,9 +9,9 @@ from aiohttp import web
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
 from exporter.config.settings import Probe
-from exporter.reader import Caller, Reader
 from exporter.simulator import faults
 from exporter.upstream.client import new_client, tls_context
+from exporter.upstream.reader import Caller, Reader
 from harness.processes import Process, free_port, http
 from harness.tools import fetched
 

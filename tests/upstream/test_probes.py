@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from exporter.advice import FOR_PROBE
 from exporter.config.settings import Probe
-from exporter.failures import Failure, Reason
+from exporter.diagnosis.advice import FOR_PROBE
+from exporter.model.failures import Failure, Reason
 from exporter.simulator import faults
 from exporter.upstream.calls import ProbeCode
 

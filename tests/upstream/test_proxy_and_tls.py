@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 import trustme
 
-from exporter.reader import Reader
+from exporter.upstream.reader import Reader
 from harness.exporter import run_command
 from harness.upstream import Upstream
 

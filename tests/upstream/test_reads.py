@@ -13,11 +13,11 @@ from aiohttp import web
 
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
-from exporter.failures import Failure
+from exporter.model.failures import Failure
+from exporter.model.toolsets import toolset_of
 from exporter.polling.workers import Workers
-from exporter.reader import Caller, Reader
 from exporter.simulator import faults
-from exporter.toolsets import toolset_of
+from exporter.upstream.reader import Caller, Reader
 from exporter.upstream.refusals import retry_after
 from harness.processes import free_port, wait_for
 

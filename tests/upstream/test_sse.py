@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exporter.failures import ReadError
+from exporter.model.failures import ReadError
 from exporter.upstream.sse import EventParser
 
 

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from exporter.config.fields import Name, Section
-from exporter.failures import ReadError, bad_response, past_limit
+from exporter.config.limits import Limits
+from exporter.model.failures import ReadError, bad_response, past_limit
 from exporter.text import label
 from exporter.upstream.decoding import decode_any
 from exporter.upstream.exchange import Exchange
-from exporter.upstream.limits import Limits
 from exporter.upstream.refusals import RefusalError, error_code
 
 NEEDS_REAUTH = "needs_reauth"

@@ -6,12 +6,12 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from exporter.config.credentials import Kind
-from exporter.failures import past_limit
+from exporter.config.limits import Limits
+from exporter.model.failures import past_limit
+from exporter.model.toolsets import MANAGE, is_session_gated, toolset_of
 from exporter.text import digest, label, pseudonym
-from exporter.toolsets import MANAGE, is_session_gated, toolset_of
-from exporter.upstream.index import NEEDS_REAUTH, Index, IndexAccount
-from exporter.upstream.limits import Limits
+from exporter.upstream.index.parsing import NEEDS_REAUTH, Index, IndexAccount
+from exporter.upstream.secrets.credentials import Kind
 
 
 class Scope(StrEnum):

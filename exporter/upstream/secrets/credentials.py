@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from exporter.config.principals import Access
-from exporter.failures import ReadError, Reason
+from exporter.model.failures import ReadError, Reason
 from exporter.text import redact
 
 MAX_KEY_BYTES = 16 * 1024

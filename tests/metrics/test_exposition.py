@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.exposition import choose_encoder
 
-from exporter.config.credentials import Kind
 from exporter.config.principals import Access, Principal
 from exporter.config.settings import Expect, Source
-from exporter.failures import Failure, Reason
+from exporter.ledger.reads import PrincipalState, ProbeResult, Store
 from exporter.metrics.exposition import Exposition
 from exporter.metrics.families import PER_EXPORTER, PER_PRINCIPAL
-from exporter.store import PrincipalState, ProbeResult, Store
-from exporter.summary import Account, IndexSummary, Scope, ToolsSummary
+from exporter.model.failures import Failure, Reason
+from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary
+from exporter.upstream.secrets.credentials import Kind
 from harness import ROOT
 from harness.processes import http
 

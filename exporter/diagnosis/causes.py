@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from exporter.config.credentials import Kind
-from exporter.store import View
-from exporter.summary import IndexSummary
-from exporter.toolsets import MANAGE, OWN_SERVER_PREFIX, SWITCHABLE, UNPREFIXED, is_session_gated, toolset_of
+from exporter.ledger.reads import View
+from exporter.model.summaries import IndexSummary
+from exporter.model.toolsets import MANAGE, OWN_SERVER_PREFIX, SWITCHABLE, UNPREFIXED, is_session_gated, toolset_of
+from exporter.upstream.secrets.credentials import Kind
 
 
 class Cause(StrEnum):

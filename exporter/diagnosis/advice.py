@@ -1,9 +1,9 @@
 """What to tell a person about each cause, and who can fix it."""
 
-from exporter.diagnosis import Block, Cause
-from exporter.failures import Reason
-from exporter.store import View
-from exporter.toolsets import OWN_SERVER_PREFIX
+from exporter.diagnosis.causes import Block, Cause
+from exporter.ledger.reads import View
+from exporter.model.failures import Reason
+from exporter.model.toolsets import OWN_SERVER_PREFIX
 from exporter.upstream.calls import ProbeCode
 
 CONNECTORS_PAGE = "https://app.corespeed.io/connectors"

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from exporter.config.credentials import Kind, read_credential
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
-from exporter.failures import ReadError, Reason
+from exporter.model.failures import ReadError, Reason
+from exporter.upstream.secrets.credentials import Kind, read_credential
 from harness.exporter import write_config
 
 KEY = "sk-cs-abcdef123456"

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from exporter import advice
 from exporter.config.settings import Source
-from exporter.diagnosis import Block, Cause, absence_cause, tool_block, toolset_block
-from exporter.store import View
-from exporter.summary import Scope
+from exporter.diagnosis import advice
+from exporter.diagnosis.causes import Block, Cause, absence_cause, tool_block, toolset_block
+from exporter.ledger.reads import View
+from exporter.model.summaries import Scope
+from exporter.model.toolsets import MANAGE, UNPREFIXED, is_toolset_name, toolset_of
 from exporter.text import counted, some_of
-from exporter.toolsets import MANAGE, UNPREFIXED, is_toolset_name, toolset_of
 
 
 class Sighting(NamedTuple):

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from exporter import advice
-from exporter.config.durations import format_duration
-from exporter.diagnosis import expectations
-from exporter.failures import Failure
-from exporter.store import PrincipalState
-from exporter.summary import Scope
-from exporter.upstream.index import KNOWN_STATUSES
+from exporter.diagnosis import advice
+from exporter.diagnosis.causes import expectations
+from exporter.ledger.reads import PrincipalState
+from exporter.model.durations import format_duration
+from exporter.model.failures import Failure
+from exporter.model.summaries import Scope
+from exporter.upstream.index.parsing import KNOWN_STATUSES
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from typing import Any, TypeVar
 
 import httpx
 
-from exporter.config.credentials import Credential, Kind, read_credential
-from exporter.config.durations import format_duration
 from exporter.config.principals import Principal
 from exporter.config.settings import Probe, Settings, Source
-from exporter.failures import Failure, ReadError, Reason
+from exporter.ledger.reads import PrincipalState
 from exporter.logs import log
-from exporter.store import PrincipalState
-from exporter.summary import IndexSummary, ToolsSummary, summarize_index, summarize_tools
+from exporter.model.durations import format_duration
+from exporter.model.failures import Failure, ReadError, Reason
+from exporter.model.summaries import IndexSummary, ToolsSummary, summarize_index, summarize_tools
 from exporter.upstream.calls import ProbeCode, call_if_read_only
 from exporter.upstream.exchange import Exchange
-from exporter.upstream.index import fetch_index, parse_index
+from exporter.upstream.index.parsing import fetch_index, parse_index
 from exporter.upstream.rpc import Dialect
+from exporter.upstream.secrets.credentials import Credential, Kind, read_credential
 from exporter.upstream.tools import Dialects, Tool, listing
 
 T = TypeVar("T")

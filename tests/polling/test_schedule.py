@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
 from exporter.daemon import Daemon
+from exporter.ledger.reads import Store
 from exporter.polling import jobs, poller, workers
 from exporter.polling.poller import Poller
 from exporter.polling.schedule import next_slot
 from exporter.simulator import faults
-from exporter.store import Store
 
 
 class Drive:

@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from exporter.config.credentials import Kind
 from exporter.config.principals import Principal
 from exporter.config.settings import Source
-from exporter.failures import Failure, Reason
-from exporter.summary import IndexSummary, ToolsSummary
+from exporter.model.failures import Failure, Reason
+from exporter.model.summaries import IndexSummary, ToolsSummary
+from exporter.upstream.secrets.credentials import Kind
 
 T = TypeVar("T")
 

@@ -1,0 +1,1 @@
+"""Frozen records and the vocabulary that every other part shares."""
