@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 RUN := $(UV) run --frozen
 
-.PHONY: demo test lint dashboards bench soak image tools
+.PHONY: demo test lint generate dashboards bench soak image tools
 
 demo: $(UV)
 	$(RUN) --no-dev corespeed-exporter demo $(ARGS)
@@ -16,6 +16,11 @@ lint: $(UV)
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
+	$(RUN) python -m scripts.generate --check
+	$(RUN) lint-imports --no-cache --no-logo
+
+generate: dashboards
+	$(RUN) python -m scripts.generate
 
 dashboards: $(UV)
 	$(RUN) python -m dashboards
@@ -31,7 +36,8 @@ image:
 	scripts/check-image
 
 tools: $(UV)
-	scripts/fetch-tools prometheus alertmanager blackbox kubernetes grafana_schema mcp_2025
+	scripts/fetch-tools prometheus prometheus_3 victoria_metrics alertmanager blackbox kubernetes grafana_schema \
+		mcp_2025 mcp_servers
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

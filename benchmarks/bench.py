@@ -5,16 +5,15 @@ import time
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-import yaml
 from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
 from benchmarks.peer import blackbox_cpu
 from benchmarks.rig import MIB, Rig, cpu_seconds, milliseconds, peak_mebibytes, ratio, rig, timed_scrape
+from benchmarks.rules import compare_rules
 from harness.exporter import Exporter
-from harness.monitoring import RULES, Prometheus, job
-from harness.processes import http, wait_for
+from harness.processes import http
 
 INTERVAL = 10
 ON_TIME_SECONDS = 0.5
@@ -115,26 +114,6 @@ def fleet(principals: int, rounds: int, interval: float = INTERVAL, tools: int =
     return ours
 
 
-def rules() -> None:
-    """The shipped group on real Prometheus. Only its interval is shortened, to get samples sooner."""
-    document = yaml.safe_load(RULES.read_text())
-    document["groups"][0]["interval"] = "2s"
-    with rig() as bench:
-        replicas = [bench.exporter(200, INTERVAL, name).address for name in ("one", "two")]
-        with Prometheus(
-            bench.folder, [job("corespeed", *replicas)], rules=yaml.safe_dump(document), every="5s"
-        ) as server:
-            wait_for(lambda: server.query("count(corespeed_tools_listed) == 400"), 90)
-            times: dict[str, float] = {}
-            while len(times) < 23:
-                [group] = server.api("rules")["groups"]
-                times[group["lastEvaluation"]] = group["evaluationTime"]
-                time.sleep(0.5)
-            [(_, recorded)] = server.query('count({__name__=~"corespeed:.+"})')
-    warm = [*times.values()][3:]  # the first began before the scrapes, or had no earlier results to read
-    print(f"Rule group, 200 principals, 2 replicas: {milliseconds(warm)}, {recorded:,.0f} recorded series")
-
-
 def main() -> None:
     parts = ["headline", "small", "long-list", "large", "rules"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -155,7 +134,7 @@ def main() -> None:
         print(f"  against 1,000: CPU {ratio(large.cpu, thousand.cpu):.2f}x; memory for each added principal ", end="")
         print(f"{each:.1f} KiB against {each_of_1000:.1f} KiB, {each / each_of_1000:.2f}x")
     if "rules" in only:
-        rules()
+        compare_rules()
 
 
 if __name__ == "__main__":

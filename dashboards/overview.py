@@ -3,12 +3,25 @@
 from grafana_foundation_sdk.builders import dashboard, table
 
 from dashboards.parts import SINCE, Column, board, graph, link_column, listing, number, timeline
-from dashboards.queries import ACCOUNT, ACCOUNT_WORDS, broken, count_or_known_zero, seen_by, unread, with_label
+from dashboards.queries import (
+    ACCOUNT,
+    ACCOUNT_WORDS,
+    broken,
+    configured,
+    count_or_known_zero,
+    seen_by,
+    unread,
+    with_label,
+)
 from exporter.diagnosis.advice import CONNECTORS_PAGE
 
 WHO = 'org=~"$org", principal=~"$principal"'
 AFFECTED = f"corespeed:account_view:known{{{WHO}}} and on ({ACCOUNT}) corespeed:account:needs_reauth == 1"
 WHILE_READ = f'and on (org) corespeed:source:current{{{WHO}, source="connectors"}}'
+IN_SIGHT = (
+    f"and on ({ACCOUNT}) (corespeed:account_view:known "
+    'and on (org, principal) corespeed:source:current{source="connectors"})'
+)
 PRINCIPAL_PAGE = (
     "/d/corespeed-principal?${datasource:queryparam}&${__url_time_range}"
     "&var-org=${__data.fields.org:percentencode}&var-principal=${__data.fields.principal:percentencode}"
@@ -42,7 +55,7 @@ def _headlines(page: dashboard.Dashboard) -> None:
         number(
             "Principals unread",
             "Principals with a source that no replica can read now. What they would show is unknown.",
-            f"count(group by (org, principal) {unread(WHO)}) or 0 * count(corespeed:source:configured{{{WHO}}})",
+            f"count(group by (org, principal) {unread(WHO)}) or 0 * count({configured(WHO)})",
             from_one="orange",
         ),
         number(
@@ -54,7 +67,7 @@ def _headlines(page: dashboard.Dashboard) -> None:
         number(
             "Alerts firing",
             "CoreSpeed alerts for the selected organizations and for the exporter itself, before inhibition.",
-            f"count({firing}) or 0 * count(corespeed:shards:reporting)",
+            f"count({firing}) or 0 * count(corespeed:fleet:whole)",
             from_one="red",
         ),
         number(
@@ -109,7 +122,8 @@ def _accounts(page: dashboard.Dashboard) -> None:
             "Account states",
             "Accounts that were broken at some time in this range. Grey is a time when nobody could read one.",
             "{{org}} {{connector}} {{account}} {{owner}}",
-            f"max by ({ACCOUNT}) ((corespeed:account:current or 0 * corespeed:account:needs_reauth - 1) "
+            f"max by ({ACCOUNT}) ((corespeed:account:needs_reauth {IN_SIGHT} "
+            "or 0 * corespeed:account:needs_reauth - 1) "
             f'{seen_by(WHO)} and last_over_time(corespeed:account:broken_since{{org=~"$org"}}[$__range] @ end()))',
             ACCOUNT_WORDS,
         )
@@ -120,7 +134,7 @@ def _principals(page: dashboard.Dashboard) -> None:
     def per_principal(metric: str, more: str = "") -> str:
         return f"max by (org, principal) (corespeed_{metric}{{{WHO}{more}}})"
 
-    everyone = f"0 * group by (org, principal) (corespeed:principal:configured{{{WHO}}})"
+    everyone = f"0 * group by (org, principal) ({configured(WHO)})"
     tools = listing(
         "Tools listed and blocked",
         "Listed is neither healthy nor permitted: the blocked columns count only what is known to refuse. "
@@ -129,8 +143,7 @@ def _principals(page: dashboard.Dashboard) -> None:
         [
             Column(
                 "Sources unread",
-                f"count by (org, principal) {unread(WHO)} "
-                f"or ({everyone} and on (org, principal) corespeed:source:configured)",
+                f"count by (org, principal) {unread(WHO)} or {everyone}",
             ),
             Column("Listed", per_principal("tools_listed")),
             Column("Blocked by reauth", per_principal("tools_blocked", ', reason="needs_reauth"')),

@@ -30,9 +30,9 @@ class Column:
 
 
 def board(title: str, uid: str, description: str, *, one_principal: bool) -> dashboard.Dashboard:
-    # From a recording rule, so that a principal stays selectable while no exporter reports it.
-    org = _variable("org", "label_values(corespeed:principal:configured, org)", many=True)
-    names = 'label_values(corespeed:principal:configured{org=~"$org"}, principal)'
+    # These look at the whole time range, so a principal stays selectable while no exporter reports it.
+    org = _variable("org", "label_values(corespeed_principal_info, org)", many=True)
+    names = 'label_values(corespeed_principal_info{org=~"$org"}, principal)'
     others = dashboard.DashboardLink("CoreSpeed").type(model.DashboardLinkType.DASHBOARDS).tags(["corespeed"])
     return (
         dashboard.Dashboard(title)

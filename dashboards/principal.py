@@ -3,9 +3,8 @@
 from grafana_foundation_sdk.builders import dashboard
 
 from dashboards.parts import SINCE, UNKNOWN, Column, board, graph, link_column, listing, matrix, timeline
-from dashboards.queries import ACCOUNT_WORDS, with_label
+from dashboards.queries import ACCOUNT_WORDS, configured, with_label
 from exporter.diagnosis.advice import CONNECTORS_PAGE
-from exporter.model.toolsets import SWITCHABLE
 
 WHO = 'org=~"$org", principal="$principal"'
 
@@ -68,41 +67,38 @@ def _accounts_and_tools(page: dashboard.Dashboard) -> None:
 
 
 def _comparison(page: dashboard.Dashboard) -> None:
-    same_org = f"and on (org) corespeed:principal:configured{{{WHO}}}"
+    same_org = f"and on (org) {configured(WHO)}"
     listed = f"max by (org, principal, toolset) (corespeed_toolset_tools {same_org})"
     was_read = f"group by (org) (corespeed_tools_listed{{{WHO}}})"
     others = (
         f"(count by (org, toolset) ({listed}) and on (org) {was_read} unless {_own('toolset_tools', 'org, toolset')})"
     )
 
-    def connected(selector: str) -> str:
-        accounts = f"group by (org, connector) (corespeed_account_needs_reauth{{{selector}}})"
-        return f'on (org, toolset) label_replace({accounts}, "toolset", "$1", "connector", "(.*)")'
-
-    switchable = "|".join(sorted(SWITCHABLE))
-    # In order: the first that holds for a toolset names its cause.
-    causes = {
-        "unknown: the index was not read": f"{others} unless on (org) corespeed_connectors_listed{{{WHO}}}",
-        "unexplained: connected, yet not listed": f"{others} and {connected(WHO)}",
-        "connected privately: ask the owner to share it": f"""{others} and {connected('scope="private"')}""",
-        "switched off for this principal (inferred)": f"{others} and on (org, toolset) "
-        f'corespeed_toolset_tools{{toolset=~"{switchable}"}}',
-        "unexplained: run corespeed-exporter explain": others,
-    }
-    gaps = " or on (org, toolset) ".join(with_label(query, "why", why) for why, query in causes.items())
+    # The exporter names each cause. A teammate's account shows that the connector is offered.
+    causes, per_toolset = _own("unlisted_cause", "org, toolset, cause"), "on (org, toolset)"
+    general = f'max by (org, cause) (corespeed_unlisted_cause{{{WHO}, toolset=""}})'
+    accounts = f"group by (org, connector) (corespeed_account_needs_reauth {same_org})"
+    offered = f'label_replace({accounts}, "toolset", "$1", "connector", "(.*)")'
+    gaps = (
+        f"{others} * {per_toolset} group_left (cause) {causes} "
+        f"or {per_toolset} ({others} and {per_toolset} {offered}) * on (org) group_left (cause) {general} "
+        f"or {per_toolset} {with_label(others, 'cause', 'unknown')}"
+    )
     page.with_panel(
         listing(
             "Listed for teammates, but not for this principal",
-            "Toolsets that others in the organization are listed, with the likely cause. "
+            "Toolsets that others in the organization are listed, with the cause. "
+            "`corespeed-exporter explain` says who can change it. "
+            ""
             "Empty also while this principal's list is unread.",
-            ["org", "toolset", "why"],
+            ["org", "toolset", "cause"],
             [Column("Teammates listed it", gaps)],
             width=24,
         )
     )
     # One row marks whose list is known, since an empty cell alone could mean either absent or unread.
     known = f"max by (org, principal) (corespeed_tools_listed {same_org})"
-    everyone = f'-group by (org, principal) (corespeed:source:configured{{source="tools"}} {same_org})'
+    everyone = "-group by (org, principal) (" + configured('org=~"$org", source="tools"') + f" {same_org})"
     page.with_panel(
         matrix(
             "Toolsets by principal",
@@ -167,7 +163,7 @@ def _reads(page: dashboard.Dashboard) -> None:
             "When each source failed on any replica, and why. Empty if none did.",
             "{{source}} {{reason}}",
             f"{_own('source_failure', 'source, reason')} "
-            f'or max by (source, reason) (corespeed:source:failing{{{WHO}, reason="stalled"}})',
+            f'or max by (source, reason) (corespeed:fact:standing{{{WHO}, reason="stalled"}} ^ 0)',
             {1: ("Failing", "red")},
         )
     )

@@ -14,8 +14,15 @@ def broken(who: str) -> str:
     return f"(corespeed:account:needs_reauth == 1 {seen_by(who)})"
 
 
+def configured(who: str) -> str:
+    """The sources that are meant to be read, also while their process is missing."""
+    up = f"corespeed_source_up{{{who}}}"
+    missing = f"last_over_time({up}[1d]) unless on (cluster, namespace, job) corespeed:fleet:whole"
+    return f"group by (org, principal, source) ({up} or {missing})"
+
+
 def unread(who: str) -> str:
-    return f"(corespeed:source:configured{{{who}}} unless corespeed:source:current)"
+    return f"({configured(who)} unless on (org, principal, source) corespeed:source:current)"
 
 
 def count_or_known_zero(things: str, who: str, source: str) -> str:

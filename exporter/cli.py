@@ -52,6 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("name", metavar="NAME", help="a toolset, or a tool's full name")
     shape = command("shape", "print the index's keys and types, with no values")
     shape.add_argument("principal", metavar="PRINCIPAL", nargs="?", help="default: the first that reads the index")
+    generate = command("generate", "print a file for another program, made from the settings")
+    generate.add_argument("what", choices=["rules"], help="rules: for Prometheus or vmalert")
     return parser
 
 

@@ -1,4 +1,4 @@
-"""Wires the poller, the store and the listener together, and swaps their settings on a reload."""
+"""Wires the poller, the ledger and the listener together, and swaps their settings on a reload."""
 
 import asyncio
 import time
@@ -7,14 +7,18 @@ from pathlib import Path
 
 from exporter import __version__, logs
 from exporter.config.document import ConfigError
-from exporter.config.file_changes import Watch
+from exporter.config.file_changes import FileChanges
 from exporter.config.loading import Config
 from exporter.config.principals import Roster
-from exporter.ledger.reads import Store
+from exporter.diagnosis import journal
+from exporter.ledger.book import Ledger
+from exporter.ledger.events import Event
+from exporter.ledger.reads import PrincipalState
 from exporter.logs import log
 from exporter.metrics.exposition import Exposition
+from exporter.model.moments import moment
 from exporter.polling.poller import Poller
-from exporter.polling.timers import Clock
+from exporter.polling.timers import Timers
 from exporter.web.listener import Listener
 
 _WATCH_SECONDS = 1
@@ -28,50 +32,50 @@ class Daemon:
 
     def __init__(self, load: Loader, *, notice: str = "") -> None:
         self._load = load
-        self._watch = Watch()
-        self.config = self._started_with = load(self._watch.add)
+        self._files = FileChanges()
+        self.config = self._started_with = load(self._files.add)
         settings = self.config.settings
         logs.configure(settings.log_level, settings.log_format)
-        self.store = Store()
+        self.ledger = Ledger(settings, moment())
         self._roster = Roster()
         self._warned: set[str] = set()
         self._reloading = asyncio.Lock()
-        exposition = Exposition(self.store)
-        self._poller = Poller(settings, self.store, exposition.refresh)
-        self._listener = Listener(self.store, exposition, self.config.web, self._is_ticking, notice)
-        self._clock = Clock()
+        self._exposition = Exposition(self.ledger)
+        self._poller = Poller(self.ledger, self._report)
+        self._listener = Listener(self.ledger, self._exposition, self.config.web, self._is_ticking, notice)
+        self._timers = Timers()
 
     async def start(self) -> str:
         # Principals first: a scrape that found none would read as their removal.
         self._apply()
         url = await self._listener.start(self.config.settings.listen)
-        log.info("listening", url=url, version=__version__, principals=len(self.store.principals))
+        log.info("listening", url=url, version=__version__, principals=len(self.ledger.principals))
         self._schedule()
-        self._clock.every("watch", _WATCH_SECONDS, self._reload_if_changed)
+        self._timers.every("watch", _WATCH_SECONDS, self._reload_if_changed)
         await self._poller.tick()
         return url
 
     async def close(self) -> None:
-        self._clock.stop()
+        self._timers.stop()
         await asyncio.gather(self._poller.close(), self._listener.close())
 
     async def reload(self) -> None:
         async with self._reloading:
-            self._watch = Watch()
+            self._files = FileChanges()
             try:
-                config = await asyncio.to_thread(self._load, self._watch.add)
+                config = await asyncio.to_thread(self._load, self._files.add)
                 self._refuse_unsafe_change(config)
             except ConfigError as error:
-                self.store.reload_problem = str(error)
+                self.ledger.reload_problem = str(error)
                 log.error("reload failed; the old settings keep running", detail=str(error))
                 return
             if config.settings.listen != self._started_with.settings.listen:
                 log.warning("a change of listen needs a restart")
-            self.config, self._listener.config, self.store.reload_problem = config, config.web, None
+            self.config, self._listener.config, self.ledger.reload_problem = config, config.web, None
             logs.configure(config.settings.log_level, config.settings.log_format)
             self._apply()
             self._schedule()
-            log.info("settings reloaded", principals=len(self.store.principals))
+            log.info("settings reloaded", principals=len(self.ledger.principals))
 
     def _refuse_unsafe_change(self, config: Config) -> None:
         """Valid settings that would drop the fleet by accident, or claim a protection that is not there."""
@@ -79,15 +83,15 @@ class Daemon:
             raise ConfigError("the settings have lost their principals and key_dirs")
         unreadable = Roster().scan(config).unreadable
         for folder in unreadable.keys() - self.config.key_folders:
-            self._watch.add(folder)  # so that creating it tries again
+            self._files.add(folder)  # so that creating it tries again
             raise ConfigError(unreadable[folder])
         before, after = (each.web.tls and each.web.tls.minimum_version for each in (self.config, config))
         if before != after:
             raise ConfigError("tls_server_config: switching TLS on or off, or min_version, needs a restart")
 
     def _schedule(self) -> None:
-        self._clock.every("tick", self._poller.tick_seconds, self._poller.tick)
-        self._clock.every("key_dirs", self.config.settings.interval, self._rescan)
+        self._timers.every("tick", self._poller.tick_seconds, self._poller.tick)
+        self._timers.every("key_dirs", self.config.settings.interval, self._rescan)
 
     def _apply(self) -> None:
         settings = self.config.settings
@@ -96,21 +100,26 @@ class Daemon:
         for warning in sorted(warnings - self._warned):
             log.warning(warning)
         self._warned = warnings
-        self.store.unreadable_key_dirs = list(scan.unreadable.values())
-        self.store.shard = settings.shard.index, settings.shard.count
-        self._poller.apply(settings, [each for each in scan.principals if each.belongs_to(settings.shard)])
+        self.ledger.unreadable_key_dirs = list(scan.unreadable.values())
+        ours = [each for each in scan.principals if each.belongs_to(settings.shard)]
+        journal.write(self.ledger.follow(settings, ours, moment()))
+        self._poller.follow_the_ledger()
+
+    def _report(self, state: PrincipalState, events: list[Event]) -> None:
+        self._exposition.refresh(state, time.monotonic())
+        journal.write(events)
 
     async def _rescan(self) -> None:
         if not self.config.settings.key_dirs:
             return
-        before = self.store.principals.keys()
+        before = self.ledger.principals.keys()
         self._apply()
-        after = self.store.principals.keys()
+        after = self.ledger.principals.keys()
         if before != after:
             log.info("principals changed", added=sorted(after - before), removed=sorted(before - after))
 
     async def _reload_if_changed(self) -> None:
-        if not self._reloading.locked() and self._watch.changed():
+        if not self._reloading.locked() and self._files.changed():
             await self.reload()
 
     def _is_ticking(self) -> bool:

@@ -7,10 +7,13 @@ from functools import lru_cache
 
 MAX_LABEL_LENGTH = 200
 
+MEMBER_KEY_PREFIX, AGENT_KEY_PREFIX = "sk-cs-", "sk-csa-"
+KEY_PREFIX = f"(?:{MEMBER_KEY_PREFIX}|{AGENT_KEY_PREFIX})"
 KEY_LIKE = re.compile(
-    r"(?<![A-Za-z0-9])(?:sk-csa?-[\w-]+|eyJ[\w-]{8,}\.[\w.-]+)"
+    rf"(?<![A-Za-z0-9])(?:{KEY_PREFIX}[\w-]+|eyJ[\w-]{{8,}}\.[\w.-]+)"
     # Inside a word, as in "task-cs-team", only if what follows is too long to be one.
-    r"|sk-csa?-(?=[\w-]{0,32}[A-Za-z0-9]{16})[\w-]+"
+    rf"|{KEY_PREFIX}"
+    r"(?=[\w-]{0,32}[A-Za-z0-9]{16})[\w-]+"
 )
 # Tab and newline have a place in the exposition format. Lone surrogates have none in UTF-8.
 _UNFIT_FOR_LABELS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")

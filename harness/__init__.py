@@ -3,3 +3,4 @@
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+RELEASED = "6a600ae"  # released/ holds its rules, and a recording of its behaviour

@@ -37,9 +37,12 @@ def principal_for(folder: Path, caller: Caller, **settings: Any) -> dict[str, An
     return {"name": caller.name, "org": org, "api_key_file": f"keys/{caller.name}", **settings}
 
 
-def run_command(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
-    command = [*COMMAND, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, env=clean_environment(env), timeout=120)
+def run_command(
+    *arguments: str | Path, env: Mapping[str, str] | None = None, command: Sequence[str | Path] = tuple(COMMAND)
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [*command, *arguments], capture_output=True, text=True, env=clean_environment(env), timeout=120
+    )
 
 
 class Exporter(Process):

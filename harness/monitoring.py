@@ -1,40 +1,44 @@
 """Real Prometheus and Alertmanager on loopback, and a webhook that keeps what they send."""
 
 import json
-import re
 import threading
+from collections.abc import Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
 
+from exporter.config.alerts import Alerts
+from exporter.generate.rules import rules
 from harness import ROOT
 from harness.processes import Process, free_port, http
 from harness.tools import TOOLS, tool
 
 RULES = ROOT / "alerts/rules.yaml"
+RELEASED_RULES = ROOT / "harness/released/rules.yaml"
 ROUTING = ROOT / "alerts/alertmanager.yaml"
 
 
-def hurried_rules() -> str:
-    """The shipped rules with every minute a second, evaluated twice a second."""
-    document = yaml.safe_load(RULES.read_text())
-
-    def hurry(text: str) -> str:
-        return re.sub(r"\b(\d+)([mh])\b", lambda match: match[1] + {"m": "s", "h": "m"}[match[2]], text)
-
-    for group in document["groups"]:
-        group["interval"] = "500ms"
-        for rule in group["rules"]:
-            rule.update({key: hurry(rule[key]) for key in rule.keys() & {"expr", "for"}})
-    return yaml.safe_dump(document)
+def hurried_rules(speedup: int = 60, **settings: Any) -> str:
+    return rules(Alerts(speedup=speedup, **settings))
 
 
 class Prometheus(Process):
+    """Started again in the same folder, it finds its samples."""
+
     def __init__(
-        self, folder: Path, jobs: list[dict[str, Any]], *, rules: str = "", alertmanager: str = "", every: str = "500ms"
+        self,
+        folder: Path,
+        jobs: list[dict[str, Any]],
+        *,
+        rules: str = "",
+        alertmanager: str = "",
+        every: str = "500ms",
+        program: str = "",
+        flags: Sequence[str] = (),
     ) -> None:
+        folder.mkdir(exist_ok=True)
         (folder / "rules.yaml").write_text(rules or "groups: []")
         config = {
             "global": {"scrape_interval": every},
@@ -45,18 +49,23 @@ class Prometheus(Process):
         (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
-        flags = ["--config.file=prometheus.yaml", "--storage.tsdb.path=tsdb", f"--web.listen-address={address}"]
-        super().__init__([tool("prometheus"), *flags, "--rules.alert.resend-delay=1s"], folder / "prometheus.log")
+        ours = ["--config.file=prometheus.yaml", "--storage.tsdb.path=tsdb", f"--web.listen-address={address}"]
+        command = [program or tool("prometheus"), *ours, "--rules.alert.resend-delay=1s", *flags]
+        super().__init__(command, folder / "prometheus.log")
         self.wait_until(lambda: http.get(f"{self.url}/-/ready").is_success)
 
     def api(self, path: str, **params: str | float) -> Any:
-        reply = http.get(f"{self.url}/api/v1/{path}", params=params).json()
-        if reply["status"] != "success":
-            raise ValueError(f"{reply['error']}\n{params}")
-        return reply["data"]
+        return api(self.url, path, **params)
 
     def query(self, expression: str) -> list[tuple[dict[str, str], float]]:
         return [(row["metric"], float(row["value"][1])) for row in self.api("query", query=expression)["result"]]
+
+
+def api(url: str, path: str, **params: str | float) -> Any:
+    reply = http.get(f"{url}/api/v1/{path}", params=params).json()
+    if reply["status"] != "success":
+        raise ValueError(f"{reply['error']}\n{params}")
+    return reply["data"]
 
 
 def job(name: str, *addresses: str, **settings: Any) -> dict[str, Any]:

@@ -37,6 +37,11 @@ def tool(name: str) -> str:
     raise MissingToolError(f"{name} is missing; install it with: {_INSTALL[name]}")
 
 
+def newer(name: str) -> str:
+    """Today's version of a program, where the system's own may be old."""
+    return str(fetched(f"forky/usr/bin/{name}", "make tools, on Debian"))
+
+
 def fetched(path: str, install: str) -> Path:
     if not (TOOLS / path).exists():
         raise MissingToolError(f".tools/{path} is missing; install it with: {install}")

@@ -7,14 +7,15 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from exporter.config.loading import load_config
-from exporter.config.principals import Roster
 from exporter.simulator.world import Org, World
-from exporter.upstream.client import new_client, tls_context
-from exporter.upstream.reader import Caller
+from exporter.upstream.client import new_client
+from exporter.upstream.tls import tls_context
 from harness.exporter import Exporter, principal_for, write_config
 from harness.processes import clean_environment
+from harness.stubs import Stub
 from harness.tools import MissingToolError
 from harness.upstream import Upstream
+from tests.reading import caller_of
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -119,10 +120,16 @@ def read(configure):
 
         async def once():
             async with new_client(tls_context()) as client:
-                caller = Caller(Roster().scan(config).principals[0])
+                caller = caller_of(config)
                 outcome, _ = await caller.attempt(client, config.settings, how)
                 return outcome
 
         return asyncio.run(once())
 
     return read
+
+
+@pytest.fixture
+def stub(stack):
+    """Serves a handler until the test ends, and gives its URL."""
+    return lambda handler, *arguments: stack.enter_context(Stub(handler, *arguments)).url

@@ -6,13 +6,15 @@ import pytest
 import yaml
 
 from exporter.config.document import Document
+from exporter.config.entries import PrincipalEntry
+from exporter.config.index_fields import IndexFields
 from exporter.config.limits import Limits
 from exporter.config.loading import validate_settings
-from exporter.config.settings import PrincipalEntry, Settings
+from exporter.config.settings import Settings
 from exporter.diagnosis.causes import Cause
+from exporter.diagnosis.facts import FactType
 from exporter.model.failures import Reason
-from exporter.upstream.calls import ProbeCode
-from exporter.upstream.index.parsing import IndexFields
+from exporter.model.probes import ProbeCode
 from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,7 +32,8 @@ def first_column(page, heading):
         ("settings.md", "Top level", Settings.model_fields),
         ("settings.md", "Principals", PrincipalEntry.model_fields),
         ("settings.md", "Limits", Limits.model_fields),
-        ("upstream.md", "The index's JSON", IndexFields.model_fields),
+        ("index.md", "Fields", IndexFields.model_fields),
+        ("metrics.md", "Facts", FactType),
         ("metrics.md", "Reasons", Reason),
         ("metrics.md", "Causes", Cause),
         ("metrics.md", "Probe codes", ProbeCode),
@@ -40,7 +43,8 @@ def test_a_table_names_what_the_code_has(page, heading, names):
     assert first_column(page, heading) == set(names)
 
 
-def test_the_example_settings_are_valid():
+def test_the_example_settings_are_valid(monkeypatch):
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", "/run/credentials")
     blocks = [block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
     examples = [data for data in map(yaml.safe_load, blocks) if "principals" in data]
     assert len(examples) >= 3

@@ -8,6 +8,7 @@ import pytest
 from exporter import __version__
 from harness import ROOT
 from harness.exporter import Exporter
+from harness.installing import build_wheel, install
 from harness.monitoring import Alertmanager, Prometheus, Webhook, hurried_rules, job
 from harness.processes import http, wait_for
 from harness.tools import tool
@@ -34,7 +35,7 @@ def three(world, org, bot, member):
 
 def rules_run_for(prometheus, seconds):
     [(_, start)] = prometheus.query("vector(time())")
-    wait_for(lambda: prometheus.query(f"timestamp(corespeed:shards:reporting) > {start + seconds}"), 60)
+    wait_for(lambda: prometheus.query(f"timestamp(corespeed:fleet:whole) > {start + seconds}"), 60)
 
 
 def test_one_broken_account_is_one_page_that_an_outage_does_not_resolve(serve, monitor, world, docs, three):
@@ -87,8 +88,7 @@ def test_an_installed_demo_serves_a_broken_account(stack, tmp_path, origin):
         return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     if origin == "wheel":
-        run(tool("uv"), "build", "--quiet", "--out-dir", tmp_path / "dist", cwd=ROOT)
-        [requirement] = (tmp_path / "dist").glob("*.whl")
+        requirement = build_wheel(tmp_path)
     else:
         # A repository of its own, so that this tests the files as they stand, committed or not.
         shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "__pycache__"))
@@ -99,9 +99,7 @@ def test_an_installed_demo_serves_a_broken_account(stack, tmp_path, origin):
         ):
             run(tool("git"), *arguments, cwd=tmp_path / "source")
         requirement = f"git+file://{tmp_path}/source"
-    run(tool("uv"), "venv", "--quiet", "venv")
-    run(tool("uv"), "pip", "install", "--quiet", "--python", "venv", requirement)
-    command = tmp_path / "venv/bin/corespeed-exporter"
+    command = install(tmp_path, requirement)
     assert run(command, "--version") == f"corespeed-exporter {__version__}\n"
 
     leftover = {"CORESPEED_EXPORTER_BASE_URL": "http://127.0.0.1:1"}

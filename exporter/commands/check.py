@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 from argparse import Namespace
-from dataclasses import asdict
 from typing import Any
 
 from rich import box
@@ -22,6 +21,7 @@ from exporter.ledger.reads import PrincipalState
 from exporter.model.summaries import Scope
 from exporter.polling.once import poll_once
 from exporter.text import counted, printable, some_of
+from exporter.upstream.secrets.keyring import Keyring
 
 _PIPED_WIDTH = 200
 
@@ -31,11 +31,11 @@ def run(arguments: Namespace) -> Exit:
     stderr = Console(stderr=True)
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task("Reading", total=sum(len(each.access.sources) for each in principals))
-        snapshots = asyncio.run(poll_once(settings, principals, on_read=lambda: progress.advance(task)))
+        ledger, _ = asyncio.run(poll_once(settings, principals, Keyring(), on_read=lambda: progress.advance(task)))
 
-    states, now = [snapshot.state for snapshot in snapshots], time.monotonic()
-    found = findings(states, now)
-    rows = [_facts(state, now) for state in states]
+    now = time.monotonic()
+    found = findings(ledger, now)
+    rows = [_facts(state, now) for state in ledger.principals.values()]
     # An incomplete answer outranks findings: there may be more of them.
     code = Exit.UNREAD if any(each.type == "unread" for each in found) else Exit(bool(found))
     if arguments.json:
@@ -67,8 +67,10 @@ def _facts(state: PrincipalState, now: float) -> dict[str, Any]:
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:
-    fields = asdict(finding)
-    return {**fields.pop("facts"), **fields}
+    return {
+        **finding.facts,
+        **{name: getattr(finding, name) for name in ("type", "org", "principals", "summary", "fix")},
+    }
 
 
 def _print(rows: list[dict[str, Any]], found: list[Finding], code: Exit) -> None:

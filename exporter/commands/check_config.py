@@ -1,24 +1,40 @@
-"""`check-config`: the settings are valid and every credential is there. No network."""
+"""`check-config`: the settings are valid and every credential is there. No network, and no command is run."""
 
+import asyncio
 from argparse import Namespace
 
 from exporter.commands import Exit
 from exporter.commands.fleet import load_fleet
 from exporter.config.document import ConfigError
+from exporter.config.principals import Principal
+from exporter.config.settings import Settings
 from exporter.model.failures import ReadError
 from exporter.text import counted
-from exporter.upstream.secrets.credentials import read_credential
+from exporter.upstream.secrets.credentials import check_fit_to_send
+from exporter.upstream.secrets.keyring import Keyring
+from exporter.upstream.secrets.sources import check_without_running
+from exporter.upstream.tls import context_for
 
 
 def run(arguments: Namespace) -> Exit:
-    _, principals = load_fleet(arguments.config)
-    problems = []
-    for principal in principals:
-        try:
-            read_credential(principal.access)
-        except ReadError as error:
-            problems.append(f"{arguments.config or 'settings'}: principal {principal.name}: {error}")
-    if problems:
-        raise ConfigError(*problems)
+    settings, principals = load_fleet(arguments.config)
+    if problems := asyncio.run(_problems(settings, principals)):
+        raise ConfigError(*(f"{arguments.config or 'settings'}: {problem}" for problem in problems))
     print(f"The settings are valid: {counted(len(principals), 'principal')}. No key was tried upstream.")
     return Exit.FINE
+
+
+async def _problems(settings: Settings, principals: list[Principal]) -> list[str]:
+    keyring = Keyring()
+
+    async def problem_of(principal: Principal) -> str | None:
+        try:
+            context_for(principal.access.tls)
+            for source in principal.access.secrets:
+                if readable := check_without_running(source):
+                    check_fit_to_send(principal.access, readable, await keyring.get(readable, settings))
+        except ReadError as error:
+            return f"principal {principal.name}: {error}"
+        return None
+
+    return list(filter(None, await asyncio.gather(*map(problem_of, principals))))

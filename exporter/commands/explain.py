@@ -2,18 +2,20 @@
 
 import asyncio
 import json
-import time
 from argparse import Namespace
 
 from exporter.commands import Exit
 from exporter.commands.fleet import find_principal, load_fleet
 from exporter.config.document import ConfigError
 from exporter.config.principals import Principal
-from exporter.config.settings import Settings, Source
-from exporter.diagnosis.explanation import Explanation, Sighting, explain
+from exporter.config.settings import Settings
+from exporter.diagnosis import advice
+from exporter.diagnosis.explanation import Explanation, Lookup, explain
+from exporter.model.callers import Source
 from exporter.model.failures import Failure
 from exporter.polling.once import Snapshot, poll_once
 from exporter.text import printable, redact
+from exporter.upstream.secrets.keyring import Keyring
 
 
 def run(arguments: Namespace) -> Exit:
@@ -27,7 +29,7 @@ def run(arguments: Namespace) -> Exit:
     if arguments.json:
         print(json.dumps(_as_json(principal, redact(name), answer, failures), indent=2))
     else:
-        unread = [f"{source} cannot be read ({each.reason}): {each.detail}" for source, each in failures.items()]
+        unread = [f"{advice.unread(source, each)}. {advice.for_failure(each)}" for source, each in failures.items()]
         lines = [_headline(principal, redact(name), answer), *(f"  {note}" for note in unread + answer.notes)]
         print("\n".join(map(printable, lines)))
     return Exit.UNREAD if failures else Exit.FINE
@@ -36,23 +38,27 @@ def run(arguments: Namespace) -> Exit:
 async def _investigate(
     settings: Settings, principal: Principal, everyone: list[Principal], name: str
 ) -> tuple[Explanation, dict[Source, Failure]]:
-    [own] = await poll_once(settings, [principal], look_for=name)
-    peers = []
+    keyring = Keyring()
+    snapshot = await poll_once(settings, [principal], keyring, look_for=name)
+    [own], peers = _lookups(snapshot), []
     # Reading as the others uses their allowance, so only when there is a gap to compare.
-    if _sighting(own).lists(name) is False:
+    if own.lists(name) is False:
         others = [other for other in everyone if _is_peer(other, principal)]
-        peers = await poll_once(settings, others, look_for=name)
-    failures = {source: read.failure for source, read in own.state.sources() if read.failure}
-    return explain(name, _sighting(own), [*map(_sighting, peers)]), failures
+        peers = _lookups(await poll_once(settings, others, keyring, look_for=name))
+    reads = snapshot.ledger.principals[principal.name].sources()
+    return explain(name, own, peers), {source: read.failure for source, read in reads if read.failure}
 
 
 def _is_peer(other: Principal, principal: Principal) -> bool:
-    same_place = (other.org, other.access.base_url) == (principal.org, principal.access.base_url)
+    same_place = (other.org, other.access.mcp_url) == (principal.org, principal.access.mcp_url)
     return other is not principal and same_place and Source.TOOLS in other.access.sources
 
 
-def _sighting(snapshot: Snapshot) -> Sighting:
-    return Sighting(snapshot.state.view(time.monotonic()), snapshot.lists_the_tool)
+def _lookups(snapshot: Snapshot) -> list[Lookup]:
+    return [
+        Lookup(state.last_known_view(), state.viewer.accounts.values(), name in snapshot.listing_the_tool)
+        for name, state in snapshot.ledger.principals.items()
+    ]
 
 
 def _headline(principal: Principal, name: str, answer: Explanation) -> str:

@@ -3,19 +3,25 @@
 import asyncio
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 from exporter.commands import Exit
 from exporter.commands.fleet import find_principal, load_fleet
 from exporter.config.document import ConfigError
+from exporter.config.index_fields import IndexFields
 from exporter.config.principals import Principal
-from exporter.config.settings import Settings, Source
+from exporter.config.settings import Settings
+from exporter.diagnosis import advice
+from exporter.model.callers import Source
 from exporter.model.failures import Failure, ReadError
 from exporter.text import counted, printable
-from exporter.upstream.client import new_client, tls_context
-from exporter.upstream.index.parsing import UNNAMED, parse_index
+from exporter.upstream.client import new_client
+from exporter.upstream.index.parsing import UNNAMED, Index, transformed
 from exporter.upstream.index.shape import describe
-from exporter.upstream.reader import Caller, Reader
+from exporter.upstream.reader import Caller
+from exporter.upstream.secrets.keyring import Keyring
+from exporter.upstream.tls import tls_context
 
 
 def run(arguments: Namespace) -> Exit:
@@ -26,30 +32,45 @@ def run(arguments: Namespace) -> Exit:
     if principal is None:
         raise ConfigError("shape needs a principal that has connectors among its sources")
 
-    document = asyncio.run(_fetch(settings, principal))
-    if isinstance(document, Failure):
-        print(printable(f"The index cannot be read ({document.reason}): {document.detail}"), file=sys.stderr)
+    pages: list[Any] = []
+    outcome = asyncio.run(_read(settings, principal, pages))
+    if not pages:
+        assert isinstance(outcome, Failure)
+        print(printable(f"{advice.unread('The index', outcome)}. {advice.for_failure(outcome)}"), file=sys.stderr)
         return Exit.UNREAD
-    paths = list(describe(document, settings.index_fields.accounts))
-    width = max(len(path) for path, _ in paths)
-    for path, types in paths:
-        print(f"{path:{width}}  {types}")
+    fields = settings.index_fields
+    _print_shape(pages[0], fields)
+    if fields.transform:
+        with suppress(ReadError):  # the verdict says why
+            result = transformed(pages[0], fields)
+            print("\nAfter index_fields.transform:")
+            _print_shape(result, fields)
     # On stderr: it may name a connector, and stdout is promised to hold no value.
-    print(printable(_verdict(document, settings)), file=sys.stderr)
+    print(printable(_verdict(outcome)), file=sys.stderr)
     return Exit.FINE
 
 
-async def _fetch(settings: Settings, principal: Principal) -> Any:
+async def _read(settings: Settings, principal: Principal, first_page: list[Any]) -> Index | Failure:
+    def keep_the_first(page: Any) -> None:
+        if not first_page:
+            first_page.append(page)
+
     async with new_client(tls_context()) as client:
-        document, _ = await Caller(principal).attempt(client, settings, Reader.index_document)
-    return document
+        caller = Caller(principal.access, Keyring())
+        outcome, _ = await caller.attempt(client, settings, lambda reader: reader.index_as_parsed(keep_the_first))
+    return outcome
 
 
-def _verdict(document: Any, settings: Settings) -> str:
-    try:
-        index = parse_index(document, settings.index_fields, settings.limits)
-    except ReadError as error:
-        return f"index_fields does not fit this: {error}."
+def _print_shape(document: Any, fields: IndexFields) -> None:
+    paths = list(describe(document, fields.accounts))
+    width = max(len(path) for path, _ in paths)
+    for path, types in paths:
+        print(f"{path:{width}}  {types}")
+
+
+def _verdict(index: Index | Failure) -> str:
+    if isinstance(index, Failure):
+        return f"index_fields does not fit this: {index.detail}. {advice.for_failure(index)}"
     unnamed = sum(account.alias == UNNAMED for account in index.accounts)
     unscoped = sum(account.private is None for account in index.accounts)
     return (

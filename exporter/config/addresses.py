@@ -14,7 +14,22 @@ def split_listen(address: str) -> tuple[str, int]:
     return match[1] or match[2], int(match[3])
 
 
+def check_endpoint(text: str) -> str:
+    """A URL that is used as written. It is never shown, since its query may hold a secret."""
+    url = _http_url(text)
+    if url.userinfo or "#" in text:
+        raise ValueError("must not hold a user name, a password or a fragment")
+    return text
+
+
 def clean_base_url(text: str) -> str:
+    url = _http_url(text)
+    if url.userinfo or "?" in text or "#" in text:
+        raise ValueError("must not hold a user name, a password, a query or a fragment")
+    return str(url).rstrip("/")
+
+
+def _http_url(text: str) -> httpx.URL:
     expected = "expected an http or https URL, such as https://api.corespeed.io"
     try:
         url = httpx.URL(text)
@@ -22,19 +37,22 @@ def clean_base_url(text: str) -> str:
         raise ValueError(expected) from None
     if url.scheme not in {"http", "https"} or not url.host or "%" in url.host or (url.port or 0) > 65535:
         raise ValueError(expected)
-    if url.userinfo or "?" in text or "#" in text:
-        raise ValueError("must not hold a user name, a password, a query or a fragment")
-    return str(url).rstrip("/")
+    return url
 
 
-def is_loopback(base_url: str) -> bool:
-    host = httpx.URL(base_url).host
+def is_loopback(url: httpx.URL | str) -> bool:
+    host = httpx.URL(url).host
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 
 
-def same_origin(one: str, other: str) -> bool:
+def is_exposed(url: str) -> bool:
+    """Whether a secret sent there would cross a network in plain text."""
+    return httpx.URL(url).scheme == "http" and not is_loopback(url)
+
+
+def same_origin(one: httpx.URL | str, other: httpx.URL | str) -> bool:
     first, second = httpx.URL(one), httpx.URL(other)
     return (first.scheme, first.host, first.port) == (second.scheme, second.host, second.port)

@@ -1,8 +1,11 @@
 """A YAML file, and errors that name a place in it without quoting what stands there."""
 
 import re
+import stat
+import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,6 +21,7 @@ MAX_VALUES = 500_000
 
 Place = Sequence[str | int]
 
+_FALSE_SPACE = re.compile("[\\u00a0\\u2000-\\u200b\\u202f\\u205f\\u2060\\u3000\\ufeff]")
 _PLAIN_WORDS = {
     "missing": "is required",
     "model_type": "expected keys and values",
@@ -55,6 +59,7 @@ class Document:
     name: str
     data: dict[Any, Any]
     root: yaml.Node | None = None
+    content: bytes = field(default=b"", repr=False)
 
     def where(self, place: Place) -> str:
         node, line = self.root, ""
@@ -67,22 +72,47 @@ class Document:
         return f"{self.name}{line}: {_dotted(place)}" if place else self.name
 
     def error(self, invalid: ValidationError) -> ConfigError:
-        return ConfigError(*(f"{self.where(place)}: {cause}" for place, cause in problems_of(invalid)))
+        return self.refusal(*(f"{self.where(place)}: {cause}" for place, cause in problems_of(invalid)))
+
+    def refusal(self, *problems: str) -> ConfigError:
+        """Adds the first look-alike of a space, which makes a line that reads well fail."""
+        for number, line in enumerate(self.content.decode("utf-8-sig", errors="replace").split("\n"), start=1):
+            if found := _FALSE_SPACE.search(line.partition("#")[0]):
+                character = f"{unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X})"
+                hint = f"{self.name}:{number}: holds a {character}, which is not a space to YAML; retype it"
+                return ConfigError(*problems, hint)
+        return ConfigError(*problems)
 
 
-def read_file(path: Path, most: int = MAX_BYTES) -> bytes:
+def is_pipe(path: Path) -> bool:
+    try:
+        return stat.S_ISFIFO(path.stat().st_mode)
+    except OSError:
+        return False  # opening it will name the cause
+
+
+def read_file(path: Path) -> bytes:
+    """A pipe gives its content once, so a reload gets what the start got."""
+    return _read_once(path) if is_pipe(path) else _read(path)
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(most + 1)
+            content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
-    if len(content) > most:
-        raise ConfigError(f"{path}: larger than {most:,} bytes")
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{path}: larger than {MAX_BYTES:,} bytes")
     return content
+
+
+_read_once = cache(_read)
 
 
 def read_document(path: Path) -> Document:
     content = read_file(path)
+    unparsed = Document(str(path), {}, None, content)
     try:
         loader = _Loader(content)
         root = loader.get_single_node()
@@ -95,21 +125,21 @@ def read_document(path: Path) -> Document:
         problem = problem.replace("but found another document", "a second document starts here; remove the ---")
         if "cannot start any token" in problem:
             problem += ", such as a tab in the indentation, ` or @"
-        raise ConfigError(f"{path}{line}: not valid YAML: {problem}") from None
+        raise unparsed.refusal(f"{path}{line}: not valid YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path}: not UTF-8 text, at byte {error.position}") from None
     except (ValueError, LookupError, AttributeError):
         raise ConfigError(f"{path}: not valid YAML: a value does not fit its !!tag") from None
     if not isinstance(data, dict | None):
-        raise ConfigError(f"{path}: expected keys and values, such as `interval: 60s`")
-    return Document(str(path), data or {}, root)
+        raise unparsed.refusal(f"{path}: expected keys and values, such as `interval: 60s`")
+    return Document(str(path), data or {}, root, content)
 
 
 def problems_of(invalid: ValidationError) -> Iterator[tuple[Place, str]]:
     for problem in invalid.errors(include_input=False):
         place = [step for step in problem["loc"] if step != "[key]"]
-        if problem["type"] == "unknown_key":
-            place.append(problem["ctx"]["key"])
+        if problem["type"] == "placed":
+            place += problem["ctx"]["place"]
         message = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
         yield place, _PLAIN_WORDS.get(problem["type"], message)
 

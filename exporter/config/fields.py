@@ -1,14 +1,19 @@
 """The value types that settings are made of. No message here quotes its input."""
 
 import difflib
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from exporter.config.addresses import clean_base_url, split_listen
+from exporter.config.addresses import check_endpoint, clean_base_url, split_listen
 from exporter.model.durations import parse_duration
 from exporter.model.toolsets import is_toolset_name
 from exporter.text import KEY_LIKE
@@ -31,21 +36,32 @@ class Section(BaseModel):
         return cls.checked_keys(data) if isinstance(data, dict) else data
 
     @classmethod
+    @cache
+    def keys_as_written(cls) -> tuple[str, ...]:
+        return tuple(field.alias or name for name, field in cls.model_fields.items())
+
+    @classmethod
     def checked_keys(cls, data: dict[Any, Any]) -> dict[str, Any]:
         """Refuses unknown keys. A key with nothing after it counts as not given."""
         for key in data:
-            if key not in cls.model_fields:
-                hint = cls._hint_for_unknown(str(key))
-                raise PydanticCustomError("unknown_key", "{hint}", {"key": str(key), "hint": hint})
+            if key not in cls.keys_as_written():
+                raise problem_at([str(key)], cls._hint_for_unknown(str(key)))
         return {key: value for key, value in data.items() if value is not None}
 
     @classmethod
     def _hint_for_unknown(cls, key: str) -> str:
+        if key == "client_secret":
+            return "a secret is never written here; give client_secret_file or client_secret_env"
         if key in {"api_key", "token"}:
             return "a key is never written here; give a principal api_key_file or api_key_env"
-        if near := difflib.get_close_matches(key, cls.model_fields, n=1):
+        if near := difflib.get_close_matches(key, cls.keys_as_written(), n=1):
             return f"unknown key; did you mean {near[0]}?"
-        return f"unknown key; the keys here are {', '.join(cls.model_fields)}"
+        return f"unknown key; the keys here are {', '.join(cls.keys_as_written())}"
+
+
+def problem_at(place: list[str | int], cause: str) -> PydanticCustomError:
+    """For a rule about several settings, whose error belongs on the line of one."""
+    return PydanticCustomError("placed", "{cause}", {"place": place, "cause": cause})
 
 
 def _text(value: object) -> str:
@@ -69,10 +85,14 @@ def _toolset(name: str) -> str:
     return name
 
 
-def _label_name(name: str) -> str:
+def check_label_name(name: str) -> str:
     if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError("a label name holds letters, digits and _, and starts with neither a digit nor __")
-    if name in _RESERVED_LABELS:
+    return name
+
+
+def _label_name(name: str) -> str:
+    if check_label_name(name) in _RESERVED_LABELS:
         raise ValueError("this label name is reserved: it would collide with a target label or one of ours")
     return name
 
@@ -88,8 +108,29 @@ def _listen(address: str) -> str:
     return address
 
 
+_paths_are_used = ContextVar("paths_are_used", default=True)
+
+
+@contextmanager
+def unset_variables_allowed() -> Iterator[None]:
+    """For settings whose paths are never opened. BaseSettings has no way to pass its validators a context."""
+    token = _paths_are_used.set(False)
+    try:
+        yield
+    finally:
+        _paths_are_used.reset(token)
+
+
+def _variable(reference: re.Match[str]) -> str:
+    if not _paths_are_used.get():
+        return reference[0]
+    if not (value := os.environ.get(reference[1])):
+        raise ValueError(f"the variable {reference[1]} is not set")
+    return value
+
+
 def _path(value: object) -> Path:
-    text = _text(value)
+    text = re.sub(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}", _variable, _text(value))
     if not text or not text.isprintable():
         raise ValueError("expected a path")
     try:
@@ -117,6 +158,7 @@ Toolset = Annotated[Name, AfterValidator(_toolset)]
 LabelName = Annotated[Text, AfterValidator(_label_name)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 BaseUrl = Annotated[Text, AfterValidator(clean_base_url)]
+Endpoint = Annotated[Text, AfterValidator(check_endpoint)]
 Listen = Annotated[Text, AfterValidator(_listen)]
 FilePath = Annotated[Path, BeforeValidator(_path)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from exporter.config.document import ConfigError, read_file
 
 
-class Watch:
+class FileChanges:
     def __init__(self) -> None:
         self._loaded: dict[Path, bytes | str] = {}
         self._seen: dict[Path, bytes | str] = {}

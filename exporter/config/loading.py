@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 from pydantic_settings import SettingsError
 
-from exporter.config.document import ConfigError, Document, Place, problems_of, read_document
+from exporter.config.document import ConfigError, Document, Place, is_pipe, problems_of, read_document
+from exporter.config.fields import unset_variables_allowed
 from exporter.config.settings import ENV_PREFIX, Settings
 from exporter.config.web import WebConfig, load_web_config
 
@@ -45,10 +46,17 @@ def load_config(path: Path | None, will_read: Callable[[Path], None] = lambda _:
             else f"nothing to watch; set {DEFAULT_KEY_VARIABLE}, pass --config FILE, or try the demo command"
         )
     # Not resolved: a mounted ConfigMap's file links into a folder that each update replaces.
-    folder = path.absolute().parent if path else Path.cwd()
+    folder = path.absolute().parent if path and not is_pipe(path) else Path.cwd()
     web_file = settings.web_config_file
     web = load_web_config(folder / web_file, will_read) if web_file else WebConfig()
     return Config(settings, folder, web, from_key_variable)
+
+
+def load_settings(path: Path | None) -> Settings:
+    """For making files, perhaps on another machine: no principal is needed, and no other file is read."""
+    document = read_document(path) if path else Document("settings", {})
+    with unset_variables_allowed():
+        return validate_settings(document)
 
 
 def validate_settings(document: Document) -> Settings:
@@ -56,11 +64,10 @@ def validate_settings(document: Document) -> Settings:
         # Checked ahead of the call, because BaseSettings takes options such as _env_file as arguments.
         return Settings(**Settings.checked_keys(document.data))
     except PydanticCustomError as unknown:
-        key = (unknown.context or {})["key"]
-        raise ConfigError(f"{document.where([key])}: {unknown.message()}") from None
+        raise document.refusal(f"{document.where((unknown.context or {})['place'])}: {unknown.message()}") from None
     except ValidationError as invalid:
         problems = problems_of(invalid)
-        raise ConfigError(*(f"{_origin(document, place)}: {cause}" for place, cause in problems)) from None
+        raise document.refusal(*(f"{_origin(document, place)}: {cause}" for place, cause in problems)) from None
     except SettingsError as error:
         raise ConfigError(
             f"{ENV_PREFIX}*: {str(error).partition(' from source')[0]}; a list or a whole section in a "

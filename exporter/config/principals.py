@@ -1,13 +1,17 @@
 """The callers to poll as: those the settings list, and one for each file in a key folder."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from exporter.config.addresses import is_loopback, same_origin
+from exporter.config.entries import Expect, KeyDir, PrincipalEntry, Probe
 from exporter.config.fields import check_name
 from exporter.config.loading import Config
-from exporter.config.settings import Expect, KeyDir, Probe, Shard, Source, Watch
+from exporter.config.secrets import ClientTls, FromFile, Secret
+from exporter.config.settings import Shard
+from exporter.model.callers import Source
+from exporter.model.toolsets import SEPARATOR
 from exporter.text import digest
 
 
@@ -15,12 +19,32 @@ from exporter.text import digest
 class Access:
     """How a principal reaches its server. What was read holds only while this stays the same."""
 
-    base_url: str
-    key_file: Path | None
-    key_variable: str | None
+    url: str = field(repr=False)
     sources: frozenset[Source]
+    key: Secret | None = None
+    headers: tuple[tuple[str, str | Secret], ...] = ()
+    tls: ClientTls | None = None
+    toolset_separator: str = SEPARATOR
+    is_endpoint: bool = False  # `url` is an mcp_url, and not a base_url
     on_corespeed: bool = True
     may_send_api_key: bool = True
+
+    @property
+    def index_url(self) -> str:
+        return f"{self.url}/connectors"
+
+    @property
+    def mcp_url(self) -> str:
+        return self.url if self.is_endpoint else f"{self.url}/mcp"
+
+    @property
+    def is_plain(self) -> bool:
+        """A server with an index is CoreSpeed, which gets no handshake, no cookie and no second try."""
+        return Source.CONNECTORS in self.sources
+
+    @property
+    def secrets(self) -> list[Secret]:
+        return [each for each in (self.key, *dict(self.headers).values()) if isinstance(each, Secret)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,23 +78,32 @@ class Roster:
         self._listings: dict[Path, list[str]] = {}
 
     def scan(self, config: Config) -> Scan:
-        scan = Scan(_listed(config), {}, [])
-        taken = {principal.name for principal in scan.principals}
+        entries, scan = config.settings.principals, Scan([], {}, [])
+        own_keys = {entry.name for entry in entries if not entry.refines_a_folder}
+        found: dict[str, Principal] = {}
         for key_dir in config.settings.key_dirs:
             folder = config.folder / key_dir.path
             try:
                 self._listings[folder] = _key_files(folder)
             except OSError as error:
                 scan.unreadable[folder] = f"key folder {folder}: {error.strerror}"
-            before = len(scan.principals)
-            for name in self._listings.get(folder, []):
-                if objection := _objection_to(name, taken):
+            before = len(found)
+            for file in self._listings.get(folder, []):
+                name = key_dir.prefix + file
+                if objection := _objection_to(name, own_keys, found):
                     scan.warnings.append(f"key folder {folder}: skipped a file whose name {objection}")
                 else:
-                    taken.add(name)
-                    scan.principals.append(_from_folder(config, key_dir, folder, name))
-            if len(scan.principals) == before:
+                    found[name] = _from_folder(config, key_dir, folder / file)
+            if len(found) == before:
                 scan.warnings.append(f"key folder {folder} yields no principal")
+
+        for entry in entries:
+            principal = _listed(config, entry)
+            if entry.refines_a_folder:
+                base = found.pop(entry.name, None) or _awaited(config, entry.name)
+                principal = _refined(base, principal, entry.model_fields_set)
+            scan.principals.append(principal)
+        scan.principals.extend(found.values())
         return scan
 
 
@@ -84,34 +117,55 @@ def _key_files(folder: Path) -> list[str]:
         )
 
 
-def _objection_to(name: str, taken: set[str]) -> str | None:
+def _objection_to(name: str, listed: set[str], in_folders: dict[str, Principal]) -> str | None:
     try:
         check_name(name)
     except ValueError as error:
         return f"cannot name a principal: {error}"
-    return f"is taken by another principal: {name}" if name in taken else None
+    if name in in_folders:
+        return f"is taken by another folder's principal: {name}. Give one of the folders a `prefix` to keep both"
+    return f"is taken by another principal: {name}" if name in listed else None
 
 
-def _listed(config: Config) -> list[Principal]:
-    principals = []
-    for entry in config.settings.principals:
-        on_corespeed = entry.base_url is None or same_origin(entry.base_url, config.settings.base_url)
-        base_url = entry.base_url or config.settings.base_url
-        access = Access(
-            base_url,
-            config.folder / entry.api_key_file if entry.api_key_file else None,
-            entry.api_key_env,
-            entry.sources,
-            on_corespeed=on_corespeed,
-            may_send_api_key=on_corespeed or is_loopback(base_url),
-        )
-        principals.append(_principal(entry.name, entry, access, entry.probes))
-    return principals
+def _listed(config: Config, entry: PrincipalEntry) -> Principal:
+    url = entry.mcp_url or entry.base_url or config.settings.base_url
+    on_corespeed = url is config.settings.base_url or same_origin(url, config.settings.base_url)
+    access = Access(
+        url,
+        entry.sources,
+        entry.key(config.folder),
+        tuple((name, value.source(config.folder)) for name, value in entry.headers.items()),
+        entry.tls.files(config.folder) if entry.tls else None,
+        entry.toolset_separator,
+        is_endpoint=bool(entry.mcp_url),
+        on_corespeed=on_corespeed,
+        may_send_api_key=on_corespeed or is_loopback(url),
+    )
+    return Principal(entry.name, entry.org, access, entry.labels, entry.expect, entry.probes)
 
 
-def _from_folder(config: Config, key_dir: KeyDir, folder: Path, name: str) -> Principal:
-    return _principal(name, key_dir, Access(config.settings.base_url, folder / name, None, key_dir.sources))
+def _from_folder(config: Config, key_dir: KeyDir, file: Path) -> Principal:
+    access = Access(config.settings.base_url, key_dir.sources, FromFile(file))
+    return Principal(key_dir.prefix + file.name, key_dir.org, access, key_dir.labels, key_dir.expect)
 
 
-def _principal(name: str, watch: Watch, access: Access, probes: tuple[Probe, ...] = ()) -> Principal:
-    return Principal(name, watch.org, access, watch.labels, watch.expect, probes)
+def _awaited(config: Config, name: str) -> Principal:
+    """A listed name that no folder holds is unreadable, not gone. It fails on the file that it lacks."""
+    key_dir = max(
+        (each for each in config.settings.key_dirs if name.startswith(each.prefix)), key=lambda each: len(each.prefix)
+    )
+    file = config.folder / key_dir.path / name.removeprefix(key_dir.prefix).replace("/", "_")
+    return _from_folder(config, key_dir, file)
+
+
+def _refined(base: Principal, listed: Principal, given: set[str]) -> Principal:
+    sources = listed.access.sources if "sources" in given else base.access.sources
+    if listed.probes or "expect" in given:
+        sources |= {Source.TOOLS}
+    return replace(
+        listed,
+        org=listed.org if "org" in given else base.org,
+        access=replace(listed.access, key=base.access.key, sources=sources),
+        labels={**base.labels, **listed.labels},
+        expect=listed.expect if "expect" in given else base.expect,
+    )

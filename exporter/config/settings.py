@@ -1,38 +1,30 @@
 """Every setting, with its default and its rules."""
 
-from collections import Counter
-from collections.abc import Iterable
-from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from exporter.config.addresses import is_loopback
+from exporter.config.addresses import is_exposed
+from exporter.config.alerts import Alerts
+from exporter.config.entries import KeyDir, PrincipalEntry, refuse_repeats
 from exporter.config.fields import (
     BaseUrl,
     Duration,
     FilePath,
     Interval,
-    LabelName,
     Listen,
     Lowered,
-    Name,
     Positive,
     Section,
-    Toolset,
-    VariableName,
     Whole,
+    problem_at,
 )
+from exporter.config.index_fields import IndexFields
 from exporter.config.limits import Limits
-from exporter.upstream.index.parsing import IndexFields
+from exporter.model.callers import Source
 
 ENV_PREFIX = "CORESPEED_EXPORTER_"
-
-
-class Source(StrEnum):
-    CONNECTORS = "connectors"
-    TOOLS = "tools"
 
 
 class Shard(Section):
@@ -43,72 +35,6 @@ class Shard(Section):
     def _index_below_count(self) -> Self:
         if self.index >= self.count:
             raise ValueError("index counts from 0, so it must be less than count")
-        return self
-
-
-class Expect(Section):
-    present: frozenset[Toolset] = frozenset()
-    absent: frozenset[Toolset] = frozenset()
-
-    @model_validator(mode="after")
-    def _no_contradiction(self) -> Self:
-        if both := self.present & self.absent:
-            raise ValueError(f"{min(both)} cannot be both present and absent")
-        return self
-
-
-class Probe(Section):
-    name: Name
-    tool: Name = Field(repr=False)
-    arguments: dict[str, JsonValue] = Field(default={}, repr=False)
-    interval: Interval = 900.0
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if not self.tool.isascii() or " " in self.tool:
-            raise ValueError("tool must be ASCII with no spaces, as MCP's tool names are")
-        if self.name == self.tool:
-            raise ValueError("name becomes a label, so it must differ from tool")
-        return self
-
-
-class Watch(Section):
-    """What a listed principal and a key folder have in common."""
-
-    org: Name = "default"
-    labels: dict[LabelName, Name] = Field(default={})
-    expect: Expect = Expect()
-    sources: frozenset[Source] = frozenset(Source)
-
-    @model_validator(mode="after")
-    def _sources_cover_the_rest(self) -> Self:
-        if not self.sources:
-            raise ValueError("sources needs connectors, tools or both")
-        if Source.TOOLS not in self.sources and (self.expect.present or self.expect.absent):
-            raise ValueError("expect needs tools among the sources")
-        return self
-
-
-class KeyDir(Watch):
-    path: FilePath
-
-
-class PrincipalEntry(Watch):
-    name: Name
-    api_key_file: FilePath | None = None
-    api_key_env: VariableName | None = None
-    base_url: BaseUrl | None = None
-    probes: tuple[Probe, ...] = ()
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.api_key_file and self.api_key_env:
-            raise ValueError("give api_key_file or api_key_env, not both")
-        if not (self.api_key_file or self.api_key_env or self.base_url):
-            raise ValueError("needs api_key_file or api_key_env")
-        if self.probes and Source.TOOLS not in self.sources:
-            raise ValueError("probes needs tools among the sources")
-        _refuse_repeats("probes", (probe.name for probe in self.probes))
         return self
 
 
@@ -132,6 +58,7 @@ class Settings(Section, BaseSettings):
     index_fields: IndexFields = IndexFields()
     limits: Limits = Limits()
     shard: Shard = Shard()
+    alerts: Alerts = Alerts()
     principals: tuple[PrincipalEntry, ...] = ()
     key_dirs: tuple[KeyDir, ...] = ()
 
@@ -152,11 +79,14 @@ class Settings(Section, BaseSettings):
             raise ValueError("stale_after must be at least twice interval")
         if self.interval_of(Source.TOOLS) < self.interval:
             raise ValueError("tools_interval must be at least interval")
-        urls = {f"principals[{i}].base_url": entry.base_url for i, entry in enumerate(self.principals)}
+        urls = {f"principals[{i}].{key}": url for i, entry in enumerate(self.principals) for key, url in entry.urls()}
         for key, url in {"base_url": self.base_url, **urls}.items():
-            if url and url.startswith("http:") and not (self.allow_http or is_loopback(url)):
+            if is_exposed(url) and not self.allow_http:
                 raise ValueError(f"{key} is plain http to another host; use https, or set allow_http: true")
-        _refuse_repeats("principals", (entry.name for entry in self.principals))
+        refuse_repeats("principals", (entry.name for entry in self.principals))
+        for position, entry in enumerate(self.principals):
+            if entry.refines_a_folder and not any(entry.name.startswith(each.prefix) for each in self.key_dirs):
+                raise problem_at(["principals", position], "needs api_key_file or api_key_env")
         return self
 
     @property
@@ -170,9 +100,3 @@ class Settings(Section, BaseSettings):
     def lifetime_of(self, source: Source) -> float:
         """A list that is read less often lasts longer by the difference, so it gets as many retries."""
         return self.grace + self.interval_of(source) - self.interval
-
-
-def _refuse_repeats(what: str, names: Iterable[str]) -> None:
-    for name, times in Counter(names).items():
-        if times > 1:
-            raise ValueError(f"{times} {what} have the name {name}")

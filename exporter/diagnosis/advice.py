@@ -2,41 +2,72 @@
 
 from exporter.diagnosis.causes import Block, Cause
 from exporter.ledger.reads import View
-from exporter.model.failures import Reason
+from exporter.model.failures import Failure, Reason, Trouble
+from exporter.model.probes import ProbeCode
 from exporter.model.toolsets import OWN_SERVER_PREFIX
-from exporter.upstream.calls import ProbeCode
 
 CONNECTORS_PAGE = "https://app.corespeed.io/connectors"
 
-REAUTHORIZE = f"Reauthorize it at {CONNECTORS_PAGE}. Rotating the CoreSpeed key will not help."
+AT_CORESPEED = f"at {CONNECTORS_PAGE}. Rotating the CoreSpeed key will not help."
+REAUTHORIZE = f"Reauthorize it {AT_CORESPEED}"
+STALLED = "Polling is behind. Raise concurrency or interval, or add shards."
 LISTED_IS_NOT_PERMITTED = (
     "Listed is neither healthy nor permitted: a billing hold, a spend cap, an approval policy "
     "or a token that died while idle shows only when a tool is called."
 )
 UNKNOWN_STATUS = (
-    "If it means that the account is broken, add it to index_fields.reauth_statuses. "
-    "Until then it does not count as needing reauthorization."
+    "Such accounts do not count as needing reauthorization. "
+    "If the status means that they are broken, add it to index_fields.reauth_statuses."
 )
 LISTED_AGAINST_INTENT = "Disconnect the app or switch the capability off, or change expect.absent."
 
 FOR_BLOCK = {
-    Block.NEEDS_REAUTH: f"Every account of this connector needs reauthorization. A member must sign in again "
-    f"at {CONNECTORS_PAGE}. Rotating the CoreSpeed key will not help.",
+    Block.NEEDS_REAUTH: "Every account of this connector needs reauthorization. "
+    f"A member must sign in again {AT_CORESPEED}",
     Block.JWT_SESSION_REQUIRED: "It refuses API keys. Only a member's signed-in session can call it.",
 }
 
 FOR_REASON = {
-    Reason.CREDENTIAL_UNREADABLE: "Mend the key file, which the next poll reads again, or the variable.",
-    Reason.CREDENTIAL_REJECTED: "Give the principal a valid key. Agents that use this one are failing too.",
-    Reason.SUSPENDED: "An administrator must lift the suspension. A new key will not help.",
+    Reason.CREDENTIAL_UNREADABLE: "Mend the key file or variable.",
+    Reason.CREDENTIAL_REJECTED: "Give the principal a valid key.",
+    Reason.SUSPENDED: "An administrator must lift the suspension; a new key will not help.",
     Reason.FORBIDDEN: "Check the proxy or firewall between the exporter and the upstream.",
     Reason.RATE_LIMITED: "Raise interval or tools_interval: polls may be using up an agent's allowance.",
     Reason.TIMEOUT: "Check the upstream and the network, or raise timeout.",
-    Reason.NETWORK: "Check base_url, DNS, the proxy variables and SSL_CERT_FILE.",
+    Reason.NETWORK: "Check base_url or mcp_url, DNS and the proxy variables.",
     Reason.UPSTREAM_ERROR: "The fault is the upstream's. If it lasts, tell its operator.",
-    Reason.BAD_RESPONSE: "Check base_url, and index_fields if a field is named above.",
+    Reason.BAD_RESPONSE: "Check base_url and any proxy on the way. For a server that is not at /mcp, give mcp_url.",
     Reason.TOO_LARGE: "Raise the limit if a reply of this size is expected.",
     Reason.INTERNAL: "Report the log line that names the error.",
+}
+
+FOR_TROUBLE = {
+    Trouble.CLIENT_CERTIFICATE: "Give the principal tls.cert_file and tls.key_file, from an authority that the "
+    "server trusts.",
+    Trouble.UNTRUSTED_SERVER: "Check the host name, or give the server's authority in tls.ca_file or SSL_CERT_FILE.",
+    Trouble.TLS_HANDSHAKE: "Check that the server speaks https on this port. If it wants a client certificate, "
+    "give tls.cert_file and tls.key_file.",
+    Trouble.TLS_FILES: "Mend the files named under tls. The next poll reads them again.",
+    Trouble.PROXY: "Check HTTPS_PROXY and its password, or add the host to NO_PROXY.",
+    Trouble.NO_CREDENTIAL: "Give the principal a key, oauth2 or headers. If it has one, a proxy is dropping it.",
+    Trouble.NO_ORGANIZATION: "The member must join or create an organization. A new key will not help.",
+    Trouble.SESSION_TOKEN: "A session token lives five minutes, so get it with api_key_command. "
+    "An MCP OAuth token cannot read the index, and needs `sources: [tools]`.",
+    Trouble.SCOPE: "Grant the scope to the client and add it to oauth2.scopes, or use a token that has it.",
+    Trouble.KEY_FOR_ANOTHER_SERVER: "Give the principal this server's own credential.",
+    Trouble.COMMAND: "Run the command as the exporter's user. It must print the secret alone, and exit with 0.",
+    Trouble.PIPE: "Have the secret manager write the secret to the pipe, and close it.",
+    Trouble.OAUTH_CLIENT: "Check oauth2's client_id, secret, scopes and params with the identity provider.",
+    Trouble.TOKEN_ENDPOINT: "Check oauth2.token_url, and the identity provider's health.",
+    Trouble.REDIRECT: "Set mcp_url or base_url to the final address, with its closing slash if it has one.",
+    Trouble.OLD_TRANSPORT: "Switch the server to Streamable HTTP, or put a bridge such as mcp-proxy in front of it.",
+    Trouble.LOST_SESSION: "Have the load balancer keep a session on one backend, or make the server stateless.",
+    Trouble.INDEX_SHAPE: "Run `corespeed-exporter shape`, and name the right field in index_fields. "
+    "If the structure differs, reshape it with index_fields.transform.",
+    Trouble.INDEX_PAGING: "Set index_fields.cursor_param, have index_fields.transform give a next_cursor, or set "
+    "index_fields.ignore_paging if the reply is in fact whole.",
+    Trouble.STRAY_STATUS: f"Look for a broken account at {CONNECTORS_PAGE}. If there is one, map the place with "
+    "index_fields. If the place holds no account's present state, add it to index_fields.not_statuses.",
 }
 
 FOR_PROBE: dict[str, str] = {
@@ -45,10 +76,26 @@ FOR_PROBE: dict[str, str] = {
     ProbeCode.JWT_SESSION_REQUIRED: FOR_BLOCK[Block.JWT_SESSION_REQUIRED],
     ProbeCode.PAYMENT_REQUIRED: "The wallet is past its threshold. Whoever holds billing must top it up.",
     ProbeCode.KEY_SPEND_LIMIT_EXCEEDED: "The key is past its monthly cap. Raise it, or wait for next month.",
+    ProbeCode.NOT_CONNECTED: f"This caller has no account for the app. Connect one at {CONNECTORS_PAGE}.",
+    ProbeCode.AMBIGUOUS_ACCOUNT: "The connector has several accounts. Name one as `account` in the probe's arguments.",
+    # These three are also reasons, and then it was the gateway that failed.
+    ProbeCode.RATE_LIMITED: "The app or the gateway is limiting calls. Raise the probe's interval.",
+    ProbeCode.TIMEOUT: "The app or the gateway did not answer in time. Check their status pages.",
+    ProbeCode.UPSTREAM_ERROR: "The app or the gateway failed. Check their status pages.",
+    ProbeCode.UPSTREAM_UNREACHABLE: "The gateway cannot reach the app. Check the app's status page.",
+    ProbeCode.UPSTREAM_RESPONSE_INVALID: "The gateway cannot read the app's reply. If it lasts, tell CoreSpeed.",
     ProbeCode.TOOL_ERROR: "The tool answered with an error. Check the probe's arguments.",
     ProbeCode.NOT_LISTED: "The tool is not listed, so it was not called. Run `corespeed-exporter explain`.",
     ProbeCode.NOT_READ_ONLY: "The tool is not marked read-only, so it was not called. Probe one that is.",
 }
+
+
+def unread(what: str, failure: Failure) -> str:
+    return f"{what} cannot be read ({failure.reason}): {failure.detail}"
+
+
+def for_failure(failure: Failure) -> str:
+    return FOR_TROUBLE[failure.trouble] if failure.trouble else FOR_REASON[failure.reason]
 
 
 def for_absence(view: View, toolset: str, cause: Cause) -> str:

@@ -5,9 +5,9 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from exporter.ledger.reads import View
+from exporter.model.callers import Kind
 from exporter.model.summaries import IndexSummary
 from exporter.model.toolsets import MANAGE, OWN_SERVER_PREFIX, SWITCHABLE, UNPREFIXED, is_session_gated, toolset_of
-from exporter.upstream.secrets.credentials import Kind
 
 
 class Cause(StrEnum):
@@ -43,7 +43,19 @@ def absence_cause(view: View, toolset: str) -> Cause:
         return Cause.CAPABILITY_OFF if toolset in SWITCHABLE else Cause.NOT_OFFERED
     if index.accounts_of(toolset):
         return Cause.UNEXPLAINED
+    return _without_an_account(view)
+
+
+def _without_an_account(view: View) -> Cause:
     return Cause.NOT_SHARED if view.kind is Kind.AGENT else Cause.NOT_CONNECTED
+
+
+def gaps(view: View) -> dict[str, Cause]:
+    """Why a toolset is missing, in few entries: "" stands for every offered connector with no account."""
+    if view.index is None or view.tools is None:
+        return {}
+    missing = {*SWITCHABLE, *(account.connector for account in view.index.accounts)} - view.tools.toolsets.keys()
+    return {"": _without_an_account(view), **{toolset: absence_cause(view, toolset) for toolset in sorted(missing)}}
 
 
 def wholly_broken(index: IndexSummary) -> set[str]:
@@ -71,7 +83,7 @@ def toolset_block(view: View, toolset: str) -> Block | None:
 def tool_block(view: View, name: str) -> Block | None:
     if view.kind.is_api_key and is_session_gated(name):
         return Block.JWT_SESSION_REQUIRED
-    return toolset_block(view, toolset_of(name))
+    return toolset_block(view, toolset_of(name, view.principal.access.toolset_separator))
 
 
 def expectations(view: View) -> Iterator[Expectation]:

@@ -1,25 +1,30 @@
 """The answer to "why is this listed, or not, for this principal?". Pure."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from exporter.config.settings import Source
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import Block, Cause, absence_cause, tool_block, toolset_block
 from exporter.ledger.reads import View
-from exporter.model.summaries import Scope
+from exporter.ledger.records import AccountRecord
+from exporter.model.callers import Source
 from exporter.model.toolsets import MANAGE, UNPREFIXED, is_toolset_name, toolset_of
 from exporter.text import counted, some_of
 
 
-class Sighting(NamedTuple):
+class Lookup(NamedTuple):
     view: View
+    accounts: Collection[AccountRecord]
     lists_the_tool: bool
 
     def lists(self, name: str) -> bool | None:
         if self.view.tools is None:
             return None
         return self.lists_the_tool or name in self.view.tools.toolsets
+
+    def accounts_of(self, connector: str) -> list[AccountRecord]:
+        return [record for record in self.accounts if record.key.connector == connector]
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Explanation:
         return isinstance(self.cause, Cause) and self.cause.inferred
 
 
-def explain(name: str, own: Sighting, peers: list[Sighting]) -> Explanation:
+def explain(name: str, own: Lookup, peers: list[Lookup]) -> Explanation:
     match own.lists(name):
         case None:
             return Explanation(None, notes=["The tool list was not read, so nothing is known either way."])
@@ -45,10 +50,10 @@ def explain(name: str, own: Sighting, peers: list[Sighting]) -> Explanation:
             return _not_listed(name, own.view, peers)
 
 
-def _listed(name: str, own: Sighting) -> Explanation:
+def _listed(name: str, own: Lookup) -> Explanation:
     view = own.view
     assert view.tools is not None
-    toolset = toolset_of(name) if own.lists_the_tool else name
+    toolset = toolset_of(name, view.principal.access.toolset_separator) if own.lists_the_tool else name
     block = tool_block(view, name) if own.lists_the_tool else toolset_block(view, toolset)
     notes = [] if own.lists_the_tool else [f"The toolset has {counted(view.tools.toolsets[toolset], 'tool')}."]
     if block:
@@ -57,20 +62,20 @@ def _listed(name: str, own: Sighting) -> Explanation:
         notes.append(f"{view.tools.session_gated} of them refuse API keys ({Block.JWT_SESSION_REQUIRED}).")
     if view.index is None:
         notes.append("The index was not read, so the state of any account behind it is unknown.")
-    elif broken := [account.name for account in view.index.accounts_of(toolset) if account.needs_reauth]:
+    elif broken := [each.key.account for each in own.accounts_of(toolset) if each.broken]:
         notes.append(f"Accounts that need reauthorization: {some_of(broken)}.")
         if not block:
             notes.append(f"A call that uses one of them will fail. {advice.REAUTHORIZE}")
     return Explanation(True, block, [*notes, advice.LISTED_IS_NOT_PERMITTED])
 
 
-def _not_listed(name: str, view: View, peers: list[Sighting]) -> Explanation:
+def _not_listed(name: str, view: View, peers: list[Lookup]) -> Explanation:
     assert view.tools is not None
     # A server with no index has no toolsets to speak of, so a bare name there is a tool's.
-    is_toolset = is_toolset_name(name) and (
+    is_toolset = is_toolset_name(name, view.principal.access.toolset_separator) and (
         Source.CONNECTORS in view.principal.access.sources or UNPREFIXED not in view.tools.toolsets
     )
-    toolset = name if is_toolset else toolset_of(name)
+    toolset = name if is_toolset else toolset_of(name, view.principal.access.toolset_separator)
     if toolset in view.tools.toolsets:
         cause = Cause.UNEXPLAINED
         notes = [f"Its toolset, {toolset}, is listed without it. It may be misspelled, renamed or hidden."]
@@ -78,11 +83,13 @@ def _not_listed(name: str, view: View, peers: list[Sighting]) -> Explanation:
         cause = absence_cause(view, toolset)
         notes = [advice.for_absence(view, toolset, cause)]
 
-    seeing = [peer.view for peer in peers if peer.lists(name)]
-    seen_by = [peer.principal.name for peer in seeing]
+    seeing = [peer for peer in peers if peer.lists(name)]
+    seen_by = [peer.view.principal.name for peer in seeing]
     owners = []
     if cause in {Cause.NOT_CONNECTED, Cause.NOT_SHARED}:
-        owners = [peer.principal.name for peer in seeing if _has_private_account(peer, toolset)]
+        owners = list(
+            dict.fromkeys(each.key.owner for peer in seeing for each in peer.accounts_of(toolset) if each.key.owner)
+        )
     if owners:
         notes.append(f"It is connected privately by {some_of(owners)}; ask them to share it.")
     elif seen_by:
@@ -92,8 +99,3 @@ def _not_listed(name: str, view: View, peers: list[Sighting]) -> Explanation:
     if unread := [peer.view.principal.name for peer in peers if peer.lists(name) is None]:
         notes.append(f"Could not compare with {some_of(unread)}, whose tools were not read.")
     return Explanation(False, cause, notes, seen_by, owners)
-
-
-def _has_private_account(view: View, connector: str) -> bool:
-    accounts = view.index.accounts_of(connector) if view.index else []
-    return any(account.scope is Scope.PRIVATE for account in accounts)

@@ -7,11 +7,12 @@ from typing import Literal
 
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import expectations
+from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState
+from exporter.ledger.records import Break
 from exporter.model.durations import format_duration
 from exporter.model.failures import Failure
-from exporter.model.summaries import Scope
-from exporter.upstream.index.parsing import KNOWN_STATUSES
+from exporter.model.summaries import WHOLE_CONNECTOR, Scope
 
 
 @dataclass(frozen=True)
@@ -22,42 +23,37 @@ class Finding:
     summary: str
     fix: str
     facts: dict[str, str | None]
+    broken: Break | None = None
 
 
-def findings(states: Sequence[PrincipalState], now: float) -> list[Finding]:
+def findings(ledger: Ledger, now: float) -> list[Finding]:
+    """What can no longer be read stays, as last known."""
+    states = list(ledger.principals.values())
     return [
-        *_broken_accounts(states, now),
+        *_broken_accounts(ledger, now),
         *_unread_sources(states, now),
-        *_unknown_statuses(states, now),
+        *_unknown_statuses(states),
         *_unmet_expectations(states, now),
         *_failing_probes(states),
     ]
 
 
-def _broken_accounts(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
-    """Merged by owner if private, else across the org. One that can no longer be read stays, with its age."""
-    viewers: defaultdict[tuple[str, str, str, str], dict[PrincipalState, Scope]] = defaultdict(dict)
-    for state in states:
-        principal, index = state.principal, state.index.last_good
-        for account in index.accounts if index else ():
-            if account.needs_reauth:
-                owner = principal.name if account.scope is Scope.PRIVATE else ""
-                viewers[principal.org, account.connector, account.name, owner][state] = account.scope
-    current = {state for state in states if state.index.unexpired(now) and not state.index.failure}
-    orgs_in_sight = {state.principal.org for state in current}
-
-    for (org, connector, name, owner), scopes in sorted(viewers.items()):
-        scope = Scope.SHARED if Scope.SHARED in scopes.values() else next(iter(scopes.values()))
+def _broken_accounts(ledger: Ledger, now: float) -> Iterator[Finding]:
+    for (org, connector, name, owner), record in sorted(ledger.accounts.broken.items()):
+        scope = record.scope
         which = "account of unknown scope" if scope is Scope.UNKNOWN else f"{scope} account"
-        summary = f'{connector}: the {which} "{name}" needs reauthorization'
-        if current.isdisjoint(scopes):
-            if scope is Scope.SHARED and org in orgs_in_sight:
-                continue  # someone who can still read no longer finds it broken
-            confirmed = max(state.index.succeeded_at or 0 for state in scopes)
-            summary += f", as last read {format_duration(now - confirmed)} ago"
+        which = "connector itself" if name == WHOLE_CONNECTOR else f'{which} "{name}"'
+        summary = f"{connector}: the {which} needs reauthorization"
+        if record.is_last_known(now):
+            summary += _as_last_read(record.confirmed.monotonic, now)
         fix = f"Only the member behind {owner} sees it. {advice.REAUTHORIZE}" if owner else advice.REAUTHORIZE
         facts: dict[str, str | None] = {"connector": connector, "account": name, "scope": scope}
-        yield Finding("needs_reauth", org, sorted(state.principal.name for state in scopes), summary, fix, facts)
+        affected = sorted(viewer.name for viewer in record.affected)
+        yield Finding("needs_reauth", org, affected, summary, fix, facts, record.broken)
+
+
+def _as_last_read(at: float, now: float) -> str:
+    return f", as last read {format_duration(now - at)} ago"
 
 
 def _unread_sources(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
@@ -67,27 +63,24 @@ def _unread_sources(states: Sequence[PrincipalState], now: float) -> Iterator[Fi
         sources_by_failure: defaultdict[Failure | None, list[str]] = defaultdict(list)
         for source, read in state.sources():
             if read.failure:
-                sources_by_failure[Failure(read.failure.reason, read.failure.detail)].append(source)
-            elif read.was_read and read.unexpired(now) is None:
+                sources_by_failure[read.failure].append(source)
+            elif read.has_stalled(now):
                 sources_by_failure[None].append(source)
         for failure, sources in sources_by_failure.items():
             failing[state.principal.org, " and ".join(sources), failure].append(state.principal.name)
     for (org, what, failure), names in failing.items():
         if failure:
-            summary = f"{what} cannot be read ({failure.reason}): {failure.detail}"
-            fix = advice.FOR_REASON[failure.reason]
+            summary, fix = advice.unread(what, failure), advice.for_failure(failure)
             yield Finding("unread", org, sorted(names), summary, fix, {"reason": failure.reason})
         else:
-            fix = "Polling is behind. Raise concurrency or interval, or add shards."
-            yield Finding("stalled", org, sorted(names), f"{what}: the last read has expired", fix, {})
+            yield Finding("stalled", org, sorted(names), f"{what}: the last read has expired", advice.STALLED, {})
 
 
-def _unknown_statuses(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
+def _unknown_statuses(states: Sequence[PrincipalState]) -> Iterator[Finding]:
     viewers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for state in states:
-        if index := state.index.unexpired(now):
-            for status in {account.status for account in index.accounts} - KNOWN_STATUSES:
-                viewers[state.principal.org, status].append(state.principal.name)
+        for status in state.viewer.unknown_statuses():
+            viewers[state.principal.org, status].append(state.principal.name)
     for (org, status), names in sorted(viewers.items()):
         summary = f'accounts have the unknown status "{status}"'
         yield Finding("unknown_status", org, sorted(names), summary, advice.UNKNOWN_STATUS, {"status": status})
@@ -96,7 +89,7 @@ def _unknown_statuses(states: Sequence[PrincipalState], now: float) -> Iterator[
 def _unmet_expectations(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
     unmet: dict[tuple[str, str, str], Finding] = {}
     for state in states:
-        view = state.view(now)
+        view = state.last_known_view()
         for toolset, expect, met, cause in expectations(view):
             if met:
                 continue
@@ -107,6 +100,8 @@ def _unmet_expectations(states: Sequence[PrincipalState], now: float) -> Iterato
                 )
             else:
                 summary, fix = f"{toolset} is listed but expected to be absent", advice.LISTED_AGAINST_INTENT
+            if not state.tools.is_current(now):
+                summary += ", as last read"
             facts = {"toolset": toolset, "expect": expect, "cause": cause}
             org = state.principal.org
             finding = unmet.setdefault((org, summary, fix), Finding("expectation", org, [], summary, fix, facts))

@@ -1,31 +1,32 @@
-"""The latest reads, in memory. History is Prometheus's job."""
+"""One principal's latest reads and probes."""
 
-import time
-from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from exporter.config.principals import Principal
-from exporter.config.settings import Source
-from exporter.model.failures import Failure, Reason
+from exporter.ledger.records import Viewer
+from exporter.model.callers import Kind, Source
+from exporter.model.failures import CREDENTIAL_REASONS, Failure
+from exporter.model.moments import Moment
 from exporter.model.summaries import IndexSummary, ToolsSummary
-from exporter.upstream.secrets.credentials import Kind
 
 T = TypeVar("T")
 
 
+class Failed(NamedTuple):
+    failure: Failure
+    at: Moment
+
+
 @dataclass(slots=True)
 class SourceState(Generic[T]):
-    """Ages and expiry go by the monotonic clock, so that a jump of the wall clock changes neither."""
-
     last_good: T | None = None
-    failure: Failure | None = None
-    last_failure: Failure | None = None
-    duration: float | None = None
-    success_timestamp: float | None = None
-    succeeded_at: float | None = None
-    failed_at: float | None = None
+    succeeded: Moment | None = None
     expires_at: float = 0.0
+    duration: float | None = None
+    failure: Failure | None = None
+    last_failed: Failed | None = None
+    rejected: Failed | None = None  # stands until a read succeeds: an outage on top of a bad key mends nothing
 
     @property
     def was_read(self) -> bool:
@@ -34,20 +35,24 @@ class SourceState(Generic[T]):
     def unexpired(self, now: float) -> T | None:
         return self.last_good if now < self.expires_at else None
 
-    def record(self, outcome: T | Failure, duration: float, lifetime: float) -> None:
-        now = time.monotonic()
-        self.duration = duration
+    def is_current(self, now: float) -> bool:
+        return self.failure is None and now < self.expires_at
+
+    def has_stalled(self, now: float) -> bool:
+        return self.failure is None and self.was_read and now >= self.expires_at
+
+    def record(self, outcome: T | Failure, began: Moment, ended: Moment, lifetime: float) -> None:
+        self.duration = ended.monotonic - began.monotonic
         if isinstance(outcome, Failure):
-            self.failure = self.last_failure = outcome
-            self.failed_at = now
+            self.failure, self.last_failed = outcome, Failed(outcome, ended)
+            if outcome.reason in CREDENTIAL_REASONS:
+                self.rejected = self.last_failed
             return
         # Keeping an equal summary lets everything downstream tell "unchanged" by identity.
         if outcome != self.last_good:
             self.last_good = outcome
-        self.failure = None
-        self.success_timestamp = time.time()
-        self.succeeded_at = now
-        self.expires_at = now + lifetime
+        self.failure = self.rejected = None
+        self.succeeded, self.expires_at = ended, ended.monotonic + lifetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +60,7 @@ class ProbeResult:
     code: str | None
     timestamp: float
     consecutive_failures: int
+    has_succeeded: bool = False
 
 
 @dataclass(slots=True)
@@ -70,10 +76,13 @@ class View:
 @dataclass(slots=True, eq=False, weakref_slot=True)
 class PrincipalState:
     principal: Principal
+    viewer: Viewer
     kind: Kind = Kind.UNKNOWN
     index: SourceState[IndexSummary] = field(default_factory=SourceState)
     tools: SourceState[ToolsSummary] = field(default_factory=SourceState)
     probes: dict[str, ProbeResult] = field(default_factory=dict)
+    # The last read before a toolset was lost, or before one that is expected to be absent came. Oldest first.
+    toolsets_changed_after: dict[str, Moment] = field(default_factory=dict)
 
     def source(self, source: Source) -> SourceState[Any]:
         return self.index if source is Source.CONNECTORS else self.tools
@@ -84,12 +93,9 @@ class PrincipalState:
     def view(self, now: float) -> View:
         return View(self.principal, self.kind, self.index.unexpired(now), self.tools.unexpired(now))
 
+    def last_known_view(self) -> View:
+        return View(self.principal, self.kind, self.index.last_good, self.tools.last_good)
 
-@dataclass
-class Store:
-    principals: dict[str, PrincipalState] = field(default_factory=dict)
-    polls: Counter[Source] = field(default_factory=Counter)
-    poll_failures: Counter[tuple[Source, Reason]] = field(default_factory=Counter)
-    shard: tuple[int, int] = (0, 1)
-    reload_problem: str | None = None
-    unreadable_key_dirs: list[str] = field(default_factory=list)
+    def lost_toolsets(self) -> list[str]:
+        listed = self.tools.last_good.toolsets if self.tools.last_good else {}
+        return [name for name in self.toolsets_changed_after if name not in listed]

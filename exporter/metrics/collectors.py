@@ -1,38 +1,44 @@
-"""The store as prometheus-client collectors."""
+"""The ledger as prometheus-client collectors."""
 
-import time
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from exporter.ledger.reads import Store
-from exporter.metrics.families import PER_EXPORTER, PER_PRINCIPAL, Family
+from exporter.ledger.book import Ledger
+from exporter.metrics.families import OF_THE_FLEET, OF_THE_PROCESS, Family
+from exporter.metrics.memory import fleet_memory, principal_memory
 from exporter.metrics.samples import Sample, activity_samples, exporter_samples, view_samples
+from exporter.model.moments import Moment
 
 
-class PrincipalCollector(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class FleetCollector(Collector):
+    def __init__(self, ledger: Ledger, clock: Callable[[], Moment]) -> None:
+        self._ledger = ledger
+        self._clock = clock
 
     def describe(self) -> Iterator[Metric]:
-        return _metrics(PER_PRINCIPAL, ())
+        return _metrics(OF_THE_FLEET, ())
 
     def collect(self) -> Iterator[Metric]:
-        now = time.monotonic()
-        samples = chain.from_iterable(
-            chain(view_samples(state.view(now)), activity_samples(state)) for state in self._store.principals.values()
-        )
-        return (metric for metric in _metrics(PER_PRINCIPAL, samples) if metric.samples)
+        samples = fleet_samples(self._ledger, self._clock())
+        return (metric for metric in _metrics(OF_THE_FLEET, samples) if metric.samples)
 
 
-class ExporterCollector(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class ProcessStateCollector(Collector):
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
 
     def collect(self) -> Iterator[Metric]:
-        return _metrics(PER_EXPORTER, exporter_samples(self._store))
+        return _metrics(OF_THE_PROCESS, exporter_samples(self._ledger))
+
+
+def fleet_samples(ledger: Ledger, now: Moment) -> Iterator[Sample]:
+    for state in ledger.principals.values():
+        yield from view_samples(state.view(now.monotonic))
+        yield from activity_samples(state)
+        yield from principal_memory(state, ledger, now.monotonic)
+    yield from fleet_memory(ledger, now)
 
 
 def _metrics(declared: list[Family], samples: Iterable[Sample]) -> Iterator[Metric]:

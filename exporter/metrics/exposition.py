@@ -1,9 +1,9 @@
 """The bytes of a scrape, equal to prometheus-client's own but rendered when a principal changes."""
 
 import operator
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -11,40 +11,48 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.utils import floatToGoString
 
-from exporter.ledger.reads import PrincipalState, Store, View
-from exporter.metrics.collectors import ExporterCollector, PrincipalCollector
-from exporter.metrics.families import PER_PRINCIPAL, Family
+from exporter.ledger.book import Ledger
+from exporter.ledger.reads import PrincipalState, View
+from exporter.metrics.collectors import FleetCollector, ProcessStateCollector
+from exporter.metrics.families import OF_THE_FLEET, Family
+from exporter.metrics.memory import fleet_memory, principal_memory
 from exporter.metrics.samples import Sample, activity_samples, view_samples
+from exporter.model.moments import Moment, moment
 
 _PRINCIPALS_PER_CHUNK = 128
 
-Lines = tuple[bytes, ...]  # one principal's series, with an entry for each family of PER_PRINCIPAL
+Lines = tuple[bytes, ...]  # one principal's series, with an entry for each family of OF_THE_FLEET
 
 
 class _Rendered(NamedTuple):
     view: View
+    revision: int
+    settings_applied: Moment
     view_lines: Lines
     all_lines: Lines
 
 
 class Exposition:
-    def __init__(self, store: Store, *, process_metrics: bool = True) -> None:
-        self._store = store
+    def __init__(self, ledger: Ledger, *, process_metrics: bool = True, clock: Callable[[], Moment] = moment) -> None:
+        self._ledger = ledger
+        self._clock = clock
         self._rendered: WeakKeyDictionary[PrincipalState, _Rendered] = WeakKeyDictionary()
         self._uncached = CollectorRegistry()
-        self._uncached.register(ExporterCollector(store))
+        self._uncached.register(ProcessStateCollector(ledger))
         if process_metrics:
             ProcessCollector(registry=self._uncached)
         self.registry = CollectorRegistry(auto_describe=True)
-        self.registry.register(PrincipalCollector(store))
+        self.registry.register(FleetCollector(ledger, clock))
         self.registry.register(self._uncached)
 
-    def refresh(self, state: PrincipalState) -> _Rendered:
-        """Call after each read or probe. Expiry and reloads are noticed by the scrape itself."""
-        view, before = state.view(time.monotonic()), self._rendered.get(state)
+    def refresh(self, state: PrincipalState, now: float) -> _Rendered:
+        """Call after each read or probe. The scrape itself notices expiry, reloads and other principals' news."""
+        view, before = state.view(now), self._rendered.get(state)
         view_lines = before.view_lines if before and before.view == view else _lines(view_samples(view))
-        all_lines = tuple(map(operator.add, view_lines, _lines(activity_samples(state))))
-        rendered = self._rendered[state] = _Rendered(view, view_lines, all_lines)
+        others = _lines(chain(activity_samples(state), principal_memory(state, self._ledger, now)))
+        all_lines = tuple(map(operator.add, view_lines, others))
+        rendered = _Rendered(view, state.viewer.revision, self._ledger.settings_applied, view_lines, all_lines)
+        self._rendered[state] = rendered
         return rendered
 
     def scrape(self, accept: str, names: Sequence[str] = ()) -> tuple[str, Iterator[bytes]]:
@@ -54,18 +62,21 @@ class Exposition:
             return content_type, iter([encoder(self.registry.restricted_registry(names))])
         if content_type.endswith("escaping=dots"):  # the one format that spells our names differently
             return content_type, iter([encoder(self.registry)])
-        now = time.monotonic()
-        principals = [self._current(state, now).all_lines for state in self._store.principals.values()]
-        return content_type, _chunks(principals, encoder(self._uncached))
+        now = self._clock()
+        rows = [self._current(state, now.monotonic).all_lines for state in self._ledger.principals.values()]
+        rows.append(_lines(fleet_memory(self._ledger, now)))
+        return content_type, _chunks(rows, encoder(self._uncached))
 
     def _current(self, state: PrincipalState, now: float) -> _Rendered:
         rendered = self._rendered.get(state)
-        return rendered if rendered and rendered.view == state.view(now) else self.refresh(state)
+        if rendered and rendered[:3] == (state.view(now), state.viewer.revision, self._ledger.settings_applied):
+            return rendered
+        return self.refresh(state, now)
 
 
 def _chunks(principals: list[Lines], tail: bytes) -> Iterator[bytes]:
     """Family by family, since the formats want each one's series together."""
-    for family, column in zip(PER_PRINCIPAL, zip(*principals, strict=True), strict=False):
+    for family, column in zip(OF_THE_FLEET, zip(*principals, strict=True), strict=False):
         if any(column):
             yield f"# HELP {family.name} {family.help}\n# TYPE {family.name} gauge\n".encode()
             for start in range(0, len(column), _PRINCIPALS_PER_CHUNK):
@@ -78,7 +89,7 @@ def _lines(samples: Iterable[Sample]) -> Lines:
     for family, labels, value in samples:
         pairs = ",".join([f'{name}="{_escaped(text)}"' for name, text in sorted(labels.items())])
         lines[family].append(f"{family.name}{{{pairs}}} {floatToGoString(value)}\n")  # type: ignore[no-untyped-call]
-    return tuple(["".join(lines[family]).encode() if family in lines else b"" for family in PER_PRINCIPAL])
+    return tuple(["".join(lines[family]).encode() if family in lines else b"" for family in OF_THE_FLEET])
 
 
 def _escaped(text: str) -> str:

@@ -17,59 +17,93 @@ class Family:
         return Metric(name, self.help, self.type)
 
 
-PER_PRINCIPAL: list[Family] = []
-PER_EXPORTER: list[Family] = []
+OF_THE_FLEET: list[Family] = []
+OF_THE_PROCESS: list[Family] = []
 
 
-def _principal(name: str, help_text: str, *labels: str) -> Family:
-    PER_PRINCIPAL.append(Family(f"corespeed_{name}", help_text, labels))
-    return PER_PRINCIPAL[-1]
+def _fleet(name: str, help_text: str, *labels: str) -> Family:
+    OF_THE_FLEET.append(Family(f"corespeed_{name}", help_text, labels))
+    return OF_THE_FLEET[-1]
 
 
-def _exporter(name: str, help_text: str, *labels: str) -> Family:
+def _process(name: str, help_text: str, *labels: str) -> Family:
     metric_type = "counter" if name.endswith("_total") else "gauge"
-    PER_EXPORTER.append(Family(f"corespeed_exporter_{name}", help_text, labels, metric_type))
-    return PER_EXPORTER[-1]
+    OF_THE_PROCESS.append(Family(f"corespeed_exporter_{name}", help_text, labels, metric_type))
+    return OF_THE_PROCESS[-1]
 
 
 _ACCOUNT = ("connector", "account", "scope")
 
-PRINCIPAL_INFO = _principal("principal_info", "A principal that this exporter polls as.", "kind")
+PRINCIPAL_INFO = _fleet("principal_info", "A principal that this exporter polls as.", "kind")
 
-SOURCE_UP = _principal("source_up", "Whether the latest read of the source succeeded.", "source")
-SOURCE_FAILURE = _principal("source_failure", "Why the source is failing, while it is.", "source", "reason")
-SOURCE_LAST_SUCCESS = _principal(
+SOURCE_UP = _fleet("source_up", "Whether the latest read of the source succeeded.", "source")
+SOURCE_FAILURE = _fleet("source_failure", "Why the source is failing, while it is.", "source", "reason")
+SOURCE_LAST_SUCCESS = _fleet(
     "source_last_success_timestamp_seconds", "When the source was last read in full.", "source"
 )
-SOURCE_DURATION = _principal("source_duration_seconds", "How long the latest read took.", "source")
+SOURCE_DURATION = _fleet("source_duration_seconds", "How long the latest read took.", "source")
 
-CONNECTORS_LISTED = _principal("connectors_listed", "Connectors in the index.")
-ACCOUNTS = _principal("accounts", "Accounts in the index, by status.", "status")
-ACCOUNT_NEEDS_REAUTH = _principal(
+CONNECTORS_LISTED = _fleet("connectors_listed", "Connectors in the index.")
+ACCOUNTS = _fleet("accounts", "Accounts in the index, by status.", "status")
+ACCOUNT_NEEDS_REAUTH = _fleet(
     "account_needs_reauth", "Whether the index says that the account needs reauthorization.", *_ACCOUNT
 )
-ACCOUNT_INFO = _principal(
+ACCOUNT_INFO = _fleet(
     "account_info",
     "What the index says about the account.",
     *_ACCOUNT,
     *("status", "auth_type", "key_verified", "can_remove"),
 )
 
-TOOLS_LISTED = _principal("tools_listed", "Distinct tools listed. Listed is neither healthy nor permitted.")
-TOOLSET_TOOLS = _principal("toolset_tools", "Distinct tools listed in the toolset.", "toolset")
-TOOLS_BLOCKED = _principal("tools_blocked", "Listed tools known to refuse a call. Others may too.", "reason")
-TOOLS_FINGERPRINT = _principal("tools_fingerprint", "A 48-bit digest of the set of listed names.")
-EXPECTATION_MET = _principal("expectation_met", "Whether the list is as expected.", "toolset", "expect")
-TOOLSET_ABSENT = _principal("toolset_absent", "Why an expected toolset is not listed.", "toolset", "cause")
+TOOLS_LISTED = _fleet("tools_listed", "Distinct tools listed. Listed is neither healthy nor permitted.")
+TOOLSET_TOOLS = _fleet("toolset_tools", "Distinct tools listed in the toolset.", "toolset")
+TOOLS_BLOCKED = _fleet("tools_blocked", "Listed tools known to refuse a call. Others may too.", "reason")
+TOOLS_FINGERPRINT = _fleet("tools_fingerprint", "A 48-bit digest of the set of listed names.")
+EXPECTATION_MET = _fleet("expectation_met", "Whether the list is as expected.", "toolset", "expect")
+TOOLSET_ABSENT = _fleet("toolset_absent", "Why an expected toolset is not listed.", "toolset", "cause")
+UNLISTED_CAUSE = _fleet("unlisted_cause", "Why a toolset is not listed, expected or not.", "toolset", "cause")
 
-PROBE_SUCCESS = _principal("probe_success", "Whether the latest run of the probe succeeded.", "probe")
-PROBE_LAST_RUN = _principal("probe_last_run_timestamp_seconds", "When the probe last ran.", "probe")
-PROBE_STREAK = _principal("probe_consecutive_failures", "Runs of the probe that failed in a row.", "probe")
-PROBE_FAILURE = _principal("probe_failure", "Why the probe is failing, while it is.", "probe", "code")
+PROBE_SUCCESS = _fleet("probe_success", "Whether the latest run of the probe succeeded.", "probe")
+PROBE_LAST_RUN = _fleet("probe_last_run_timestamp_seconds", "When the probe last ran.", "probe")
+PROBE_STREAK = _fleet("probe_consecutive_failures", "Runs of the probe that failed in a row.", "probe")
+PROBE_FAILURE = _fleet("probe_failure", "Why the probe is failing, while it is.", "probe", "code")
 
-BUILD_INFO = _exporter("build_info", "The version of the exporter.", "version")
-SHARD_INFO = _exporter("shard_info", "The shard that this process polls.", "index", "count")
-POLLS = _exporter("polls_total", "Reads finished, whatever the outcome.", "source")
-POLL_FAILURES = _exporter("poll_failures_total", "Reads that failed.", "source", "reason")
-RELOAD_SUCCESSFUL = _exporter("config_last_reload_successful", "Whether the latest reload was accepted.")
-KEY_DIRS_UNREADABLE = _exporter("key_dirs_unreadable", "Key folders that cannot be listed.")
+# The ledger's memory, for the rules. An empty label is left out, and most series exist only for the few concerned.
+_DISTINCT_ACCOUNT = ("connector", "account", "owner")
+
+FACT_CONFIRMED = _fleet(
+    "fact_confirmed_timestamp_seconds",
+    "When something that an alert may follow from was last confirmed.",
+    *("fact", "source", "held", "team", *_DISTINCT_ACCOUNT, "status", "toolset", "expect", "reason", "probe"),
+)
+FACT_BEGAN_AFTER = _fleet(
+    "fact_began_after_timestamp_seconds", "The last read before the fact began, if that was seen.", "fact", "toolset"
+)
+ACCOUNT_LAST_KNOWN = _fleet(
+    "account_last_known_needs_reauth", "The account's last known state, once its read has expired.", *_ACCOUNT
+)
+PROBE_UNDECIDED = _fleet("probe_undecided", "The probe has neither succeeded nor failed enough to alert.", "probe")
+ACCOUNT_BROKEN_SINCE = _fleet(
+    "account_broken_since_timestamp_seconds",
+    "When this process first saw the account broken, while it is.",
+    *(*_DISTINCT_ACCOUNT, "episode"),
+)
+ACCOUNT_CLEARED = _fleet(
+    "account_cleared_timestamp_seconds",
+    "When an account that is or was broken was last seen mended, gone, or not yet broken.",
+    *_DISTINCT_ACCOUNT,
+)
+ACCOUNT_POLICY = _fleet(
+    "account_policy_timestamp_seconds",
+    "Who is told of a broken account, and since when the settings say so.",
+    *(*_DISTINCT_ACCOUNT, "team"),
+)
+
+BUILD_INFO = _process("build_info", "The version of the exporter.", "version")
+SHARD_INFO = _process("shard_info", "The shard that this process polls.", "index", "count")
+SHARDS = _process("shards", "The number of shards, to compare with those that report.", "index", "count")
+FIRST_READS_PENDING = _process("first_reads_pending", "Sources that have no outcome yet.")
+POLLS = _process("polls_total", "Reads finished, whatever the outcome.", "source")
+POLL_FAILURES = _process("poll_failures_total", "Reads that failed.", "source", "reason")
+RELOAD_SUCCESSFUL = _process("config_last_reload_successful", "Whether the latest reload was accepted.")
+KEY_DIRS_UNREADABLE = _process("key_dirs_unreadable", "Key folders that cannot be listed.")

@@ -1,17 +1,18 @@
-"""Which series exist, and their values. Pure: what is unknown yields no sample."""
+"""The series of the latest reads. Pure: what is unknown yields no sample."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from exporter import __version__
-from exporter.config.settings import Source
-from exporter.diagnosis.causes import blocked_tools, expectations
-from exporter.ledger.reads import PrincipalState, Store, View
+from exporter.diagnosis.causes import blocked_tools, expectations, gaps
+from exporter.ledger.book import Ledger
+from exporter.ledger.reads import PrincipalState, View
 from exporter.metrics import families
 from exporter.metrics.families import Family
+from exporter.model.callers import Source
 from exporter.model.failures import Reason
-from exporter.upstream.index.parsing import NEEDS_REAUTH
+from exporter.model.summaries import NEEDS_REAUTH
 
 
 class Sample(NamedTuple):
@@ -44,6 +45,8 @@ def view_samples(view: View) -> Iterator[Sample]:
             yield _sample(families.TOOLSET_TOOLS, who, count, toolset)
     for reason, count in blocked_tools(view).items():
         yield _sample(families.TOOLS_BLOCKED, who, count, reason)
+    for unlisted, why in gaps(view).items():
+        yield _sample(families.UNLISTED_CAUSE, who, 1, unlisted, why)
     for toolset, expect, met, cause in expectations(view):
         yield _sample(families.EXPECTATION_MET, who, met, toolset, expect)
         if cause:
@@ -59,8 +62,8 @@ def activity_samples(state: PrincipalState) -> Iterator[Sample]:
             yield _sample(families.SOURCE_DURATION, who, round(read.duration, 4), source)
         if read.failure:
             yield _sample(families.SOURCE_FAILURE, who, 1, source, read.failure.reason)
-        if read.success_timestamp is not None:
-            yield _sample(families.SOURCE_LAST_SUCCESS, who, round(read.success_timestamp, 3), source)
+        if read.succeeded:
+            yield _sample(families.SOURCE_LAST_SUCCESS, who, round(read.succeeded.wall, 3), source)
     for name, result in state.probes.items():
         yield _sample(families.PROBE_SUCCESS, who, result.code is None, name)
         yield _sample(families.PROBE_LAST_RUN, who, round(result.timestamp, 3), name)
@@ -69,12 +72,15 @@ def activity_samples(state: PrincipalState) -> Iterator[Sample]:
             yield _sample(families.PROBE_FAILURE, who, 1, name, result.code)
 
 
-def exporter_samples(store: Store) -> Iterator[Sample]:
+def exporter_samples(ledger: Ledger) -> Iterator[Sample]:
+    shard = ledger.settings.shard.index, ledger.settings.shard.count
     yield _sample(families.BUILD_INFO, {}, 1, __version__)
-    yield _sample(families.SHARD_INFO, {}, 1, *map(str, store.shard))
-    yield _sample(families.RELOAD_SUCCESSFUL, {}, store.reload_problem is None)
-    yield _sample(families.KEY_DIRS_UNREADABLE, {}, len(store.unreadable_key_dirs))
+    yield _sample(families.SHARD_INFO, {}, 1, *map(str, shard))
+    yield _sample(families.SHARDS, {}, shard[1], *map(str, shard))
+    yield _sample(families.FIRST_READS_PENDING, {}, ledger.first_reads_pending)
+    yield _sample(families.RELOAD_SUCCESSFUL, {}, ledger.reload_problem is None)
+    yield _sample(families.KEY_DIRS_UNREADABLE, {}, len(ledger.unreadable_key_dirs))
     for source in Source:
-        yield _sample(families.POLLS, {}, store.polls[source], source)
+        yield _sample(families.POLLS, {}, ledger.polls[source], source)
         for reason in Reason:
-            yield _sample(families.POLL_FAILURES, {}, store.poll_failures[source, reason], source, reason)
+            yield _sample(families.POLL_FAILURES, {}, ledger.poll_failures[source, reason], source, reason)

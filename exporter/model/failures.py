@@ -1,7 +1,9 @@
 """Why a read failed. A detail is always our own words: the upstream's may echo a key or a tool name."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+
+from exporter.text import redact
 
 
 class Reason(StrEnum):
@@ -21,21 +23,51 @@ class Reason(StrEnum):
 CREDENTIAL_REASONS = frozenset({Reason.CREDENTIAL_UNREADABLE, Reason.CREDENTIAL_REJECTED, Reason.SUSPENDED})
 
 
+class Trouble(Enum):
+    """A cause that its reason's usual fix would not mend."""
+
+    CLIENT_CERTIFICATE = auto()
+    UNTRUSTED_SERVER = auto()
+    TLS_HANDSHAKE = auto()
+    TLS_FILES = auto()
+    PROXY = auto()
+    NO_CREDENTIAL = auto()
+    NO_ORGANIZATION = auto()
+    SESSION_TOKEN = auto()
+    SCOPE = auto()
+    KEY_FOR_ANOTHER_SERVER = auto()
+    COMMAND = auto()
+    PIPE = auto()
+    OAUTH_CLIENT = auto()
+    TOKEN_ENDPOINT = auto()
+    REDIRECT = auto()
+    OLD_TRANSPORT = auto()
+    LOST_SESSION = auto()
+    INDEX_SHAPE = auto()
+    INDEX_PAGING = auto()
+    STRAY_STATUS = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     reason: Reason
     detail: str
-    retry_after: float = 0.0
+    retry_after: float = field(default=0.0, compare=False)
+    trouble: Trouble | None = field(default=None, compare=False)
 
 
 class ReadError(Exception):
-    def __init__(self, reason: Reason, detail: str, retry_after: float = 0.0) -> None:
+    def __init__(self, reason: Reason, detail: str, trouble: Trouble | None = None, retry_after: float = 0.0) -> None:
         super().__init__(detail)
-        self.failure = Failure(reason, detail, retry_after)
+        self.failure = Failure(reason, detail, retry_after, trouble)
 
 
-def bad_response(detail: str) -> ReadError:
-    return ReadError(Reason.BAD_RESPONSE, detail)
+def bad_response(detail: str, trouble: Trouble | None = None) -> ReadError:
+    return ReadError(Reason.BAD_RESPONSE, detail, trouble)
+
+
+def unreadable(detail: str, trouble: Trouble | None = None) -> ReadError:
+    return ReadError(Reason.CREDENTIAL_UNREADABLE, redact(detail), trouble)
 
 
 def past_limit(name: str, limit: int) -> ReadError:

@@ -1,27 +1,20 @@
-"""What is kept of a read: counts and account states. Tool names end here."""
+"""What is kept of a read: counts and account states, and no tool's name."""
 
-from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
-from exporter.config.limits import Limits
-from exporter.model.failures import past_limit
-from exporter.model.toolsets import MANAGE, is_session_gated, toolset_of
-from exporter.text import digest, label, pseudonym
-from exporter.upstream.index.parsing import NEEDS_REAUTH, Index, IndexAccount
-from exporter.upstream.secrets.credentials import Kind
+NEEDS_REAUTH = "needs_reauth"
+# Stands in for an alias where the index says that a connector needs reauthorization, and names no account.
+WHOLE_CONNECTOR = "(connector)"
+# The word for an account in good standing is not documented. alerts/rules.yaml has the same list.
+KNOWN_STATUSES = frozenset({"connected", "active", "ok", "healthy", NEEDS_REAUTH})
 
 
 class Scope(StrEnum):
     SHARED = "shared"
     PRIVATE = "private"
     UNKNOWN = "unknown"
-
-
-_SCOPES = {True: Scope.PRIVATE, False: Scope.SHARED, None: Scope.UNKNOWN}
-_FLAGS = {True: "true", False: "false", None: "unknown"}
 
 
 class Account(NamedTuple):
@@ -61,38 +54,3 @@ class ToolsSummary:
     toolsets: dict[str, int]
     session_gated: int
     fingerprint: int
-
-
-def summarize_index(index: Index, kind: Kind, *, hash_aliases: bool) -> IndexSummary:
-    accounts = sorted(_account(account, kind, hash_aliases) for account in index.accounts)
-    return IndexSummary(_one_copy_of(index.connectors), tuple(accounts))
-
-
-def _account(account: IndexAccount, kind: Kind, hash_alias: bool) -> Account:
-    return Account(
-        account.connector,
-        label(pseudonym(account.alias) if hash_alias else account.alias),
-        Scope.SHARED if kind is Kind.AGENT else _SCOPES[account.private],
-        account.status,
-        label(account.auth_type or "unknown"),
-        _FLAGS[account.key_verified],
-        _FLAGS[account.can_remove],
-    )
-
-
-@lru_cache(maxsize=64)
-def _one_copy_of(connectors: frozenset[str]) -> frozenset[str]:
-    """The principals of an organization are all offered the same connectors."""
-    return connectors
-
-
-def summarize_tools(names: set[str], limits: Limits) -> ToolsSummary:
-    counts = Counter(map(toolset_of, names))
-    if len(counts) > limits.toolsets:
-        raise past_limit("toolsets", limits.toolsets)
-    toolsets: dict[str, int] = {}
-    for toolset, count in sorted(counts.items()):
-        shown = label(toolset)
-        toolsets[shown] = toolsets.get(shown, 0) + count
-    session_gated = sum(map(is_session_gated, names)) if MANAGE in counts else 0
-    return ToolsSummary(len(names), toolsets, session_gated, digest("\0".join(sorted(names))))

@@ -1,5 +1,6 @@
 """What the form of a tool's name says about it."""
 
+SEPARATOR = "__"
 UNPREFIXED = "unprefixed"
 MANAGE = "manage"
 OWN_SERVER_PREFIX = "org__"
@@ -10,20 +11,20 @@ _GATED_FAMILIES = tuple(f"{MANAGE}__{family}_" for family in ("keys", "agents", 
 _GATED_OPERATIONS = frozenset(f"{MANAGE}__{operation}" for operation in ("whoami", "switch_org"))
 
 
-def toolset_of(name: str) -> str:
+def toolset_of(name: str, separator: str = SEPARATOR) -> str:
     """Never the whole name, since a toolset becomes a label."""
-    prefix, _, rest = name.partition("__")
+    prefix, _, rest = name.partition(separator)
     if not (prefix and rest):
         return UNPREFIXED
-    if prefix == "org":
-        slug, _, operation = rest.partition("__")
+    if prefix + separator == OWN_SERVER_PREFIX:
+        slug, _, operation = rest.partition(separator)
         if slug and operation:
             return OWN_SERVER_PREFIX + slug
     return prefix
 
 
-def is_toolset_name(name: str) -> bool:
-    return "__" not in name.removeprefix(OWN_SERVER_PREFIX)
+def is_toolset_name(name: str, separator: str = SEPARATOR) -> bool:
+    return separator not in name.removeprefix(OWN_SERVER_PREFIX)
 
 
 def is_session_gated(name: str) -> bool:

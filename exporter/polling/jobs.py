@@ -8,15 +8,20 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from exporter.config.principals import Principal
-from exporter.config.settings import Probe, Settings, Source
-from exporter.ledger.reads import ProbeResult, Store
-from exporter.model.failures import CREDENTIAL_REASONS, Failure, ReadError, Reason
+from exporter.config.entries import Probe
+from exporter.config.settings import Settings
+from exporter.ledger.book import Ledger, Read
+from exporter.ledger.events import Event
+from exporter.ledger.reads import PrincipalState
+from exporter.logs import log
+from exporter.model.callers import Source
+from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
+from exporter.model.moments import moment
 from exporter.model.summaries import IndexSummary, ToolsSummary
-from exporter.polling import changes
 from exporter.polling.schedule import backoff, next_slot
 from exporter.upstream.reader import Caller, Reader
-from exporter.upstream.secrets.credentials import Credential, read_credential
+from exporter.upstream.secrets.credentials import Credential
+from exporter.upstream.secrets.keyring import Keyring
 
 _DIGEST_RANGE = 2**48
 _READS: dict[Source, Callable[[Reader], Awaitable[IndexSummary | ToolsSummary]]] = {
@@ -27,19 +32,24 @@ _READS: dict[Source, Callable[[Reader], Awaitable[IndexSummary | ToolsSummary]]]
 
 @dataclass(slots=True)
 class Context:
-    """What all jobs share. A reload swaps `settings`."""
+    """What all jobs share."""
 
-    settings: Settings
-    store: Store
+    ledger: Ledger
+    report: Callable[[PrincipalState, list[Event]], object]
     wake: Callable[["Job", float], None]
     origin: float
 
+    @property
+    def settings(self) -> Settings:
+        return self.ledger.settings
+
 
 class PolledCaller(Caller):
-    __slots__ = ("probes", "sources")
+    __slots__ = ("probes", "sources", "state")
 
-    def __init__(self, principal: Principal) -> None:
-        super().__init__(principal)
+    def __init__(self, state: PrincipalState, keyring: Keyring) -> None:
+        super().__init__(state.principal.access, keyring)
+        self.state = state
         self.sources: dict[Source, SourceJob] = {}
         self.probes: dict[str, ProbeJob] = {}
 
@@ -79,7 +89,7 @@ class SourceJob(Job):
 
     def waits_until(self, now: float) -> float | None:
         # A new key ends a backoff, but not a wait that the server asked for.
-        if now >= self.hold_until or (not self.rate_limited and self._credential_changed()):
+        if now >= self.hold_until or (not self.rate_limited and self.caller.has_other_credential_than(self.used)):
             return None
         return self.next_wake(now)
 
@@ -97,48 +107,35 @@ class SourceJob(Job):
 
     async def run(self, client: httpx.AsyncClient) -> float:
         self.asked_again = False
-        started = time.monotonic()
+        began = moment()
         outcome, self.used = await self.caller.attempt(client, self.context.settings, _READS[self.source])
-        now = time.monotonic()
+        ended = moment()
         if not self.retired:
-            self._record(outcome, now - started, now)
-        return now if self.asked_again and not self.streak else self.next_wake(now)
+            self._record(Read(self.source, outcome, self.caller.kind, began, ended))
+        return ended.monotonic if self.asked_again and not self.streak else self.next_wake(ended.monotonic)
 
-    def _record(self, outcome: IndexSummary | ToolsSummary | Failure, duration: float, now: float) -> None:
-        settings, store = self.context.settings, self.context.store
-        principal, read = self.caller.state.principal, self.caller.state.source(self.source)
-        summary_before, failure_before = read.last_good, read.failure
-        read.record(outcome, duration, settings.lifetime_of(self.source))
-        store.polls[self.source] += 1
-        changes.log_source(principal, self.source, failure_before, read.failure)
+    def _record(self, read: Read) -> None:
+        settings, state, outcome = self.context.settings, self.caller.state, read.outcome
+        index_before, failure_before = state.index.last_good, self.failure
+        self.context.report(state, self.context.ledger.take_read(state, read))
+        who = {"principal": state.principal.name, "org": state.principal.org, "source": self.source.value}
         if isinstance(outcome, Failure):
-            store.poll_failures[self.source, outcome.reason] += 1
+            log.debug("source not read", **who, reason=outcome.reason.value, detail=outcome.detail)
             self.streak += 1
-            self.hold_until = now + backoff(outcome, self.streak, settings.interval, settings.grace)
+            self.hold_until = read.ended.monotonic + backoff(outcome, self.streak, settings.interval, settings.grace)
             if outcome.reason in CREDENTIAL_REASONS and outcome != failure_before:
                 self._hurry_the_list()
             return
+        log.debug("source read", **who)
         self.streak, self.hold_until = 0, 0.0
-        if read.last_good is summary_before:
-            return
-        if isinstance(outcome, ToolsSummary):
-            changes.log_tools(principal, summary_before, outcome)
-        else:
-            changes.log_accounts(principal, summary_before, outcome)
-            if summary_before:
-                self._hurry_the_list()
+        if index_before and state.index.last_good is not index_before:
+            self._hurry_the_list()
 
     def _hurry_the_list(self) -> None:
         """News from the index cannot wait for `tools_interval`. Without one, the list was just read too."""
         settings, tools = self.context.settings, self.caller.sources.get(Source.TOOLS)
         if tools and tools is not self and settings.interval_of(Source.TOOLS) > settings.interval:
             tools.read_soon()
-
-    def _credential_changed(self) -> bool:
-        try:
-            return read_credential(self.caller.state.principal.access) != self.used
-        except ReadError:
-            return True
 
 
 @dataclass(slots=True, eq=False)
@@ -154,10 +151,8 @@ class ProbeJob(Job):
         outcome, _ = await self.caller.attempt(client, self.context.settings, lambda read: read.probe(self.probe))
         code = outcome.reason if isinstance(outcome, Failure) else outcome
         if not self.retired:
-            state = self.caller.state
-            before = state.probes.get(self.probe.name)
             self.streak = self.streak + 1 if code else 0
-            state.probes[self.probe.name] = ProbeResult(code and code.value, time.time(), self.streak)
-            changes.log_probe(state.principal, self.probe.name, before.code if before else None, code)
+            state, name = self.caller.state, self.probe.name
+            self.context.report(state, self.context.ledger.take_probe(state, name, code and code.value, moment()))
         asked_to_wait = outcome.retry_after if isinstance(outcome, Failure) else 0.0
         return max(started + self.probe.interval, time.monotonic() + asked_to_wait)

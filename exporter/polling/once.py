@@ -1,53 +1,62 @@
-"""One read of each principal, for the commands that do not stay running."""
+"""One read of each principal into a ledger, for the commands that do not stay running."""
 
-import math
-import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import httpx
 
 from exporter.config.principals import Principal
-from exporter.config.settings import Settings, Source
+from exporter.config.settings import Settings
+from exporter.ledger.book import Ledger, Read
 from exporter.ledger.reads import PrincipalState
-from exporter.model.summaries import ToolsSummary
+from exporter.model.callers import Source
+from exporter.model.failures import Failure
+from exporter.model.moments import moment
+from exporter.model.summaries import IndexSummary, ToolsSummary
 from exporter.polling.workers import Workers
 from exporter.upstream.reader import Caller, Reader
+from exporter.upstream.secrets.keyring import Keyring
 
 
-@dataclass
-class Snapshot:
-    state: PrincipalState
-    lists_the_tool: bool = False
+class Snapshot(NamedTuple):
+    ledger: Ledger
+    listing_the_tool: set[str]  # the principals that are listed `look_for`
 
 
 async def poll_once(
     settings: Settings,
     principals: Sequence[Principal],
+    keyring: Keyring,
     *,
     look_for: str | None = None,
     on_read: Callable[[], object] = lambda: None,
-) -> list[Snapshot]:
-    async def read(caller: Caller, snapshot: Snapshot, source: Source, client: httpx.AsyncClient) -> None:
+) -> Snapshot:
+    snapshot = Snapshot(Ledger(settings, moment(), reads_expire=False), set())
+    snapshot.ledger.follow(settings, principals, moment())
+
+    async def read(caller: Caller, state: PrincipalState, source: Source, client: httpx.AsyncClient) -> None:
         async def tools(reader: Reader) -> ToolsSummary:
-            summary, snapshot.lists_the_tool = await reader.tools_and_whether_listed(look_for)
+            summary, listed = await reader.tools_and_whether_listed(look_for)
+            if listed:
+                snapshot.listing_the_tool.add(state.principal.name)
             return summary
 
-        started = time.monotonic()
-        how: Callable[[Reader], Awaitable[object]] = tools if source is Source.TOOLS else Reader.index
+        began = moment()
+        how: Callable[[Reader], Awaitable[IndexSummary | ToolsSummary]]
+        how = tools if source is Source.TOOLS else Reader.index
+        outcome: IndexSummary | ToolsSummary | Failure
         outcome, _ = await caller.attempt(client, settings, how)
-        caller.state.source(source).record(outcome, time.monotonic() - started, lifetime=math.inf)
+        snapshot.ledger.take_read(state, Read(source, outcome, caller.kind, began, moment()))
         on_read()
 
-    snapshots = []
     workers = Workers(settings.concurrency)
     try:
-        for caller in map(Caller, principals):
-            snapshots.append(Snapshot(caller.state))
-            for source, _ in caller.state.sources():
-                workers.submit(partial(read, caller, snapshots[-1], source))
+        for state in snapshot.ledger.principals.values():
+            caller = Caller(state.principal.access, keyring)
+            for source, _ in state.sources():
+                workers.submit(partial(read, caller, state, source), after=caller.preparation(settings))
         await workers.drain()
     finally:
         await workers.close()
-    return snapshots
+    return snapshot

@@ -1,26 +1,31 @@
 """Keeps the jobs in step with the principals, and hands those that are due to the workers."""
 
+import asyncio
 import heapq
 import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 import httpx
 
-from exporter.config.principals import Principal
-from exporter.config.settings import Settings, Source
-from exporter.ledger.reads import PrincipalState, Store
+from exporter.ledger.book import Ledger
+from exporter.ledger.events import Event
+from exporter.ledger.reads import PrincipalState
+from exporter.model.callers import Source
 from exporter.polling.jobs import Context, Job, PolledCaller, ProbeJob, SourceJob
 from exporter.polling.workers import Workers
+from exporter.upstream.secrets.keyring import Keyring
 
 
 class Poller:
-    def __init__(self, settings: Settings, store: Store, on_change: Callable[[PrincipalState], object]) -> None:
+    def __init__(self, ledger: Ledger, report: Callable[[PrincipalState, list[Event]], object]) -> None:
+        """`report` is told of each read and probe, with what it changed."""
         self.last_tick = time.monotonic()
-        self._context = Context(settings, store, self._wake, origin=self.last_tick)
-        self._on_change = on_change
-        self._workers = Workers(settings.concurrency)
+        self._context = Context(ledger, report, self._wake, origin=self.last_tick)
+        self._settings = ledger.settings
+        self._workers = Workers(ledger.settings.concurrency)
+        self._keyring = Keyring()
         self._callers: dict[str, PolledCaller] = {}
         self._due: list[tuple[float, int, Job]] = []
         self._order = itertools.count()
@@ -30,30 +35,25 @@ class Poller:
         """The precision of the schedule."""
         return min(max(self._context.settings.interval / 50, 0.05), 1.0)
 
-    def apply(self, settings: Settings, principals: Iterable[Principal]) -> None:
-        before, self._context.settings = self._context.settings, settings
-        self._workers.size = settings.concurrency
-        same_meaning = all(
-            getattr(before, name) == getattr(settings, name) for name in ("index_fields", "account_labels")
-        )
+    def follow_the_ledger(self) -> None:
+        """Call when its settings or principals have changed."""
+        before, self._settings = self._settings, self._context.settings
+        self._workers.size = self._settings.concurrency
         old, self._callers = self._callers, {}
         now = time.monotonic()
-        for principal in principals:
-            caller = old.get(principal.name)
-            if caller and same_meaning and _same_caller(caller.state.principal, principal):
-                del old[principal.name]
-                if principal != caller.state.principal:
-                    caller.state.principal = principal
-                if settings is not before:
+        for name, state in self._context.ledger.principals.items():
+            if name in old and old[name].state is state:
+                caller = old.pop(name)
+                if self._settings is not before:
                     self._bring_forward(caller, now)
             else:
-                caller = self._new_caller(principal, now)
+                caller = self._new_caller(state, now)
             self._match_probes(caller, now)
-            self._callers[principal.name] = caller
+            self._callers[name] = caller
         for caller in old.values():
             for job in [*caller.sources.values(), *caller.probes.values()]:
                 job.retired = True
-        self._context.store.principals = {name: caller.state for name, caller in self._callers.items()}
+        self._keyring.keep_only(source for caller in self._callers.values() for source in caller.access.secrets)
 
     async def tick(self) -> None:
         now = self.last_tick = time.monotonic()
@@ -66,11 +66,12 @@ class Poller:
                 self._wake(job, later)
             else:
                 job.busy = True
-                self._workers.submit(partial(self._run, job), suspect=job.streak > 0)
+                preparation = job.caller.preparation(self._context.settings)
+                self._workers.submit(partial(self._run, job), suspect=job.streak > 0, after=preparation)
 
     async def close(self) -> None:
         self._due.clear()
-        await self._workers.close()
+        await asyncio.gather(self._workers.close(), self._keyring.close())
 
     async def _run(self, job: Job, client: httpx.AsyncClient) -> None:
         if job.retired:
@@ -78,7 +79,6 @@ class Poller:
         wake_at = time.monotonic() + self._context.settings.interval  # should the job itself fail
         try:
             wake_at = await job.run(client)
-            self._on_change(job.caller.state)
         finally:
             job.busy = False
             self._wake(job, wake_at)
@@ -87,10 +87,10 @@ class Poller:
         job.wake_at = at
         heapq.heappush(self._due, (at, next(self._order), job))
 
-    def _new_caller(self, principal: Principal, now: float) -> PolledCaller:
-        caller = PolledCaller(principal)
+    def _new_caller(self, state: PrincipalState, now: float) -> PolledCaller:
+        caller = PolledCaller(state, self._keyring)
         for source in Source:
-            if source in principal.access.sources:
+            if source in caller.access.sources:
                 caller.sources[source] = SourceJob(self._context, caller, source)
                 self._wake(caller.sources[source], now)
         return caller
@@ -106,12 +106,6 @@ class Poller:
         for name, job in list(caller.probes.items()):
             if wanted.get(name) != job.probe:
                 caller.probes.pop(name).retired = True
-                caller.state.probes.pop(name, None)
         for name in wanted.keys() - caller.probes.keys():
             caller.probes[name] = ProbeJob(self._context, caller, wanted[name])
             self._wake(caller.probes[name], now)
-
-
-def _same_caller(one: Principal, other: Principal) -> bool:
-    """Labels, expectations and probes may differ: none of them changes what a read means."""
-    return (one.org, one.access) == (other.org, other.access)

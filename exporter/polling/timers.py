@@ -12,7 +12,7 @@ from exporter.logs import log
 _JUMP_SECONDS = 1.0
 
 
-class Clock:
+class Timers:
     def __init__(self) -> None:
         # By default APScheduler drops a run that is more than a second late.
         defaults = {"misfire_grace_time": None, "coalesce": True, "max_instances": 1}

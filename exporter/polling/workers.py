@@ -9,7 +9,8 @@ from typing import NamedTuple
 import httpx
 
 from exporter.logs import log
-from exporter.upstream.client import new_client, tls_context
+from exporter.upstream.client import new_client
+from exporter.upstream.tls import tls_context
 
 Work = Callable[[httpx.AsyncClient], Awaitable[None]]
 
@@ -35,23 +36,34 @@ class Workers:
         self._queues: dict[bool, deque[_Queued]] = {False: deque(), True: deque()}
         self._running: set[asyncio.Task[None]] = set()
         self._running_suspects = 0
+        self._preparing: set[asyncio.Task[None]] = set()
 
-    def submit(self, work: Work, *, suspect: bool = False) -> None:
+    def submit(self, work: Work, *, suspect: bool = False, after: Awaitable[None] | None = None) -> None:
+        """`after` is waited for without taking a worker."""
+        if after:
+            self._preparing.add(task := asyncio.ensure_future(after))
+            task.add_done_callback(lambda _: self._prepared(task, work, suspect))
+            return
         self._queues[suspect].append(_Queued(time.monotonic(), work))
         self._start_what_fits()
 
     async def drain(self) -> None:
-        while self._running:
-            await asyncio.wait(self._running)
+        while tasks := self._running | self._preparing:
+            await asyncio.wait(tasks)
 
     async def close(self) -> None:
         for queue in self._queues.values():
             queue.clear()
-        for task in self._running:
+        for task in self._running | self._preparing:
             task.cancel()
         await self.drain()
         for client in self._idle:
             await client.aclose()
+
+    def _prepared(self, task: asyncio.Task[None], work: Work, suspect: bool) -> None:
+        self._preparing.remove(task)
+        if not task.cancelled():
+            self.submit(work, suspect=suspect)
 
     def _start_what_fits(self) -> None:
         while len(self._running) < self.size:

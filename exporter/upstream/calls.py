@@ -2,27 +2,18 @@
 
 import json
 from contextlib import suppress
-from enum import StrEnum
 from typing import Any
 
 import msgspec
 
 from exporter.model.failures import bad_response
+from exporter.model.probes import ProbeCode
+from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.refusals import RefusalError, error_code
-from exporter.upstream.tools import AnnotatedTool, Dialects, listing
+from exporter.upstream.tools import AnnotatedTool, listing
 
 _MAX_ENVELOPE_LENGTH = 64 * 1024
-
-
-class ProbeCode(StrEnum):
-    NEEDS_REAUTH = "needs_reauth"
-    JWT_SESSION_REQUIRED = "jwt_session_required"
-    PAYMENT_REQUIRED = "payment_required"
-    KEY_SPEND_LIMIT_EXCEEDED = "key_spend_limit_exceeded"
-    TOOL_ERROR = "tool_error"
-    NOT_LISTED = "not_listed"
-    NOT_READ_ONLY = "not_read_only"
 
 
 _VENDOR_CODES = frozenset(ProbeCode) - {ProbeCode.TOOL_ERROR, ProbeCode.NOT_LISTED, ProbeCode.NOT_READ_ONLY}

@@ -18,7 +18,7 @@ def decode_any(body: bytes, limits: Limits) -> Any:
     except RecursionError:
         raise ReadError(Reason.TOO_LARGE, "the reply is nested too deeply") from None
     except ValueError:
-        raise bad_response("the reply is not JSON; check base_url and any proxy on the way") from None
+        raise bad_response("the reply is not JSON") from None
 
 
 def decode_as(body: bytes, decoder: msgspec.json.Decoder[T], limits: Limits) -> T:

@@ -1,57 +1,106 @@
-"""The HTTP requests of one read, which share one credential and one budget of bytes."""
+"""The HTTP requests of one read, which share one credential, one origin and one budget of bytes."""
 
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from ssl import SSLContext
 
-import aiohttp
 import httpx
-from aiohttp.http import HttpProcessingError
 
 from exporter import __version__
+from exporter.config.addresses import same_origin
 from exporter.config.limits import Limits
 from exporter.model.failures import ReadError, bad_response, past_limit
+from exporter.upstream.client import TLS_EXTENSION
 from exporter.upstream.decoding import decode_any
-from exporter.upstream.refusals import RefusalError, error_code, is_dropped_connection, transport_error
+from exporter.upstream.network_errors import NETWORK_ERRORS, is_dropped_connection, network_error
+from exporter.upstream.refusals import RefusalError, error_code
 
 _MAX_ERROR_BYTES = 64 * 1024
+_MAX_REDIRECTS = 5
 _INFLATE_STEP = 2**20
 _GZIP = zlib.MAX_WBITS | 16
+_OUR_HEADERS = {"user-agent": f"corespeed-exporter/{__version__}", "accept-encoding": "gzip"}
 
 _parse_url = lru_cache(maxsize=1024)(httpx.URL)
 
 
 class Exchange:
-    def __init__(self, client: httpx.AsyncClient, base_url: str, token: str | None, limits: Limits) -> None:
+    """Unless it is `plain`, it follows redirects within the origin and returns cookies, as load balancers need."""
+
+    def __init__(
+        self,
+        client: httpx.AsyncClient,
+        headers: Mapping[str, str],
+        tls: SSLContext | None,
+        limits: Limits,
+        *,
+        plain: bool = True,
+    ) -> None:
         self.limits = limits
+        self.can_be_repeated = True
         self._client = client
-        self._base_url = base_url
         self._bytes_left = limits.response_bytes
-        self._headers = {"User-Agent": f"corespeed-exporter/{__version__}", "Accept-Encoding": "gzip"}
-        if token:
-            self._headers["Authorization"] = f"Bearer {token}"
+        self._headers = {**_OUR_HEADERS, **headers}
+        self._tls = tls
+        self._plain = plain
+        self._cookies = None if plain else httpx.Cookies()
+        self._moved: dict[str, httpx.URL] = {}
 
     @asynccontextmanager
     async def request(
-        self, method: str, path: str, headers: Mapping[str, str], body: bytes = b"", *, resend: bool = True
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"", *, resend: bool = True
     ) -> AsyncIterator[httpx.Response]:
-        url = _parse_url(self._base_url + path)
-        request = httpx.Request(method, url, headers={**self._headers, **headers}, content=body)
+        self.can_be_repeated &= resend
+        response = None
         try:
-            try:
-                response = await self._client.send(request, stream=True)
-            except httpx.TransportError as error:
-                # A server may close a kept-alive connection just as we use it.
-                if not (resend and is_dropped_connection(error)):
-                    raise
-                response = await self._client.send(request, stream=True)
+            for redirects_left in range(_MAX_REDIRECTS, -1, -1):
+                response = await self._send(method, self._moved.get(url) or _parse_url(url), headers, body, resend)
+                if not (redirects_left and (target := self._redirect_to_follow(response))):
+                    break
+                self._moved[url] = target
+                await response.aclose()
+            assert response is not None
             try:
                 yield response
             finally:
                 await response.aclose()
-        except (httpx.HTTPError, httpx.InvalidURL, aiohttp.ClientError, HttpProcessingError) as error:
-            raise transport_error(error) from None
+        except NETWORK_ERRORS as error:
+            unanswered = response is None and _parse_url(url).scheme == "https"
+            raise network_error(error, unanswered_over_tls=unanswered) from None
+
+    async def _send(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes, resend: bool
+    ) -> httpx.Response:
+        request = httpx.Request(
+            method, url, headers={**self._headers, **headers}, content=body, extensions={TLS_EXTENSION: self._tls}
+        )
+        if self._cookies:
+            self._add_cookies(request, self._cookies)
+        try:
+            response = await self._client.send(request, stream=True)
+        except NETWORK_ERRORS as error:
+            # A server may close a kept-alive connection just as we use it.
+            if not (resend and is_dropped_connection(error)):
+                raise
+            response = await self._client.send(request, stream=True)
+        if self._cookies is not None:
+            self._cookies.extract_cookies(response)
+        return response
+
+    @staticmethod
+    def _add_cookies(request: httpx.Request, cookies: httpx.Cookies) -> None:
+        configured = request.headers.pop("cookie", None)  # the jar adds nothing to a request that has one
+        cookies.set_cookie_header(request)
+        if configured:
+            request.headers["cookie"] = "; ".join(filter(None, [configured, request.headers.get("cookie")]))
+
+    def _redirect_to_follow(self, response: httpx.Response) -> httpx.URL | None:
+        sent, following = response.request, response.next_request
+        if self._plain or following is None or following.method != sent.method:
+            return None
+        return following.url if same_origin(sent.url, following.url) and not following.url.userinfo else None
 
     async def raise_for_refusal(self, response: httpx.Response) -> None:
         if response.is_success:
@@ -64,7 +113,7 @@ class Exchange:
             code = None  # such as a proxy's HTML page: the status decides
         finally:
             self._bytes_left = budget
-        raise RefusalError(response.status_code, code, response.headers)
+        raise RefusalError(response, code)
 
     async def body(self, response: httpx.Response) -> bytes:
         return b"".join([chunk async for chunk in self.chunks(response)])

@@ -2,24 +2,32 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import httpx
 
-from exporter.config.principals import Principal
-from exporter.config.settings import Probe, Settings, Source
-from exporter.ledger.reads import PrincipalState
-from exporter.logs import log
+from exporter.config.entries import Probe
+from exporter.config.principals import Access
+from exporter.config.settings import Settings
+from exporter.model.callers import Kind
 from exporter.model.durations import format_duration
-from exporter.model.failures import Failure, ReadError, Reason
-from exporter.model.summaries import IndexSummary, ToolsSummary, summarize_index, summarize_tools
-from exporter.upstream.calls import ProbeCode, call_if_read_only
+from exporter.model.failures import Failure, ReadError, Reason, Trouble
+from exporter.model.probes import ProbeCode
+from exporter.model.summaries import IndexSummary, ToolsSummary
+from exporter.upstream.calls import call_if_read_only
+from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
-from exporter.upstream.index.parsing import fetch_index, parse_index
-from exporter.upstream.rpc import Dialect
-from exporter.upstream.secrets.credentials import Credential, Kind, read_credential
-from exporter.upstream.tools import Dialects, Tool, listing
+from exporter.upstream.index.parsing import Index
+from exporter.upstream.index.reading import read_index
+from exporter.upstream.network_errors import internal_failure
+from exporter.upstream.refusals import RefusalError
+from exporter.upstream.secrets.credentials import Credential, credential_of
+from exporter.upstream.secrets.keyring import Keyring
+from exporter.upstream.summarizing import summarize_index, summarize_tools
+from exporter.upstream.tls import context_for
+from exporter.upstream.tools import Tool, listing
 
 T = TypeVar("T")
 
@@ -28,18 +36,16 @@ T = TypeVar("T")
 class Reader:
     exchange: Exchange
     settings: Settings
+    access: Access
     kind: Kind
     dialects: Dialects
 
-    async def index_document(self) -> Any:
-        document, _ = await fetch_index(self.exchange)
-        return document
-
     async def index(self) -> IndexSummary:
-        settings = self.settings
-        document, linked_page = await fetch_index(self.exchange)
-        index = parse_index(document, settings.index_fields, settings.limits, linked_page=linked_page)
-        return summarize_index(index, self.kind, hash_aliases=settings.account_labels == "hash")
+        index = await self.index_as_parsed()
+        return summarize_index(index, self.kind, hash_aliases=self.settings.account_labels == "hash")
+
+    async def index_as_parsed(self, on_page: Callable[[Any], object] = lambda _: None) -> Index:
+        return await read_index(self.exchange, self.access.index_url, self.settings.index_fields, on_page)
 
     async def tools(self) -> ToolsSummary:
         summary, _ = await self.tools_and_whether_listed(None)
@@ -48,7 +54,7 @@ class Reader:
     async def tools_and_whether_listed(self, name: str | None) -> tuple[ToolsSummary, bool]:
         async with listing(self.exchange, self.dialects, Tool) as (tools, _):
             names = {tool.name for tool in tools}
-        return summarize_tools(names, self.settings.limits), name in names
+        return summarize_tools(names, self.access.toolset_separator, self.settings.limits), name in names
 
     async def probe(self, probe: Probe) -> ProbeCode | None:
         return await call_if_read_only(self.exchange, self.dialects, probe.tool, probe.arguments)
@@ -57,29 +63,78 @@ class Reader:
 class Caller:
     """Reads as one principal, and remembers which dialect its server takes."""
 
-    __slots__ = ("dialects", "state")
+    __slots__ = ("_dialects", "_keyring", "access", "kind")
 
-    def __init__(self, principal: Principal) -> None:
-        self.state = PrincipalState(principal)
-        # A server with an index is CoreSpeed, where a refusal is no reason to send more requests.
-        self.dialects = Dialects([Dialect.BARE] if Source.CONNECTORS in principal.access.sources else [*Dialect])
+    def __init__(self, access: Access, keyring: Keyring) -> None:
+        self.access = access
+        self.kind = Kind.UNKNOWN
+        self._keyring = keyring
+        self._dialects = Dialects(access)
+
+    def preparation(self, settings: Settings) -> Awaitable[None] | None:
+        """A wait for secrets, if one is due. It is done ahead of the read, so that it holds no worker."""
+
+        async def fetch() -> None:
+            with suppress(ReadError):  # the keyring keeps it for the read
+                await self._credential(settings)
+
+        return fetch() if any(map(self._keyring.must_wait_for, self.access.secrets)) else None
+
+    def has_other_credential_than(self, used: Credential | None) -> bool:
+        try:
+            return used is None or any(self._keyring.at_hand(source) != value for source, value in used.values.items())
+        except ReadError:
+            return True
 
     async def attempt(
         self, client: httpx.AsyncClient, settings: Settings, read: Callable[[Reader], Awaitable[T]]
     ) -> tuple[T | Failure, Credential | None]:
         """The outcome and the credential used. No exception is kept: its traceback would hold the reply."""
-        access, credential = self.state.principal.access, None
+        credential = None
         try:
-            credential = read_credential(access)
-            self.state.kind = credential.kind
-            exchange = Exchange(client, access.base_url, credential.token, settings.limits)
-            async with asyncio.timeout(settings.timeout):
-                return await read(Reader(exchange, settings, credential.kind, self.dialects)), credential
+            credential = await self._credential(settings)
+            reader = self._reader(client, settings, credential)
+            try:
+                return await _in_time(read(reader), settings), credential
+            except RefusalError as refusal:
+                if refusal.status != 401:
+                    raise
+                for source, value in credential.values.items():
+                    self._keyring.was_refused(source, value, settings)
+                if not reader.exchange.can_be_repeated or (renewed := await self._credential(settings)) == credential:
+                    raise
+            credential = renewed
+            return await _in_time(read(self._reader(client, settings, credential)), settings), credential
         except ReadError as error:
             failure = error.failure
-        except TimeoutError:
-            failure = Failure(Reason.TIMEOUT, f"no complete reply within {format_duration(settings.timeout)}")
         except Exception as error:
-            log.exception("a read failed inside the exporter", principal=self.state.principal.name)
-            failure = Failure(Reason.INTERNAL, f"a bug in the exporter ({type(error).__name__})")
-        return failure, credential
+            failure = internal_failure(error)
+        return self._fit_to_show(failure, credential), credential
+
+    async def _credential(self, settings: Settings) -> Credential:
+        values = {source: await self._keyring.get(source, settings) for source in self.access.secrets}
+        credential = credential_of(self.access, values)
+        self.kind = credential.kind
+        return credential
+
+    def _reader(self, client: httpx.AsyncClient, settings: Settings, credential: Credential) -> Reader:
+        access = self.access
+        exchange = Exchange(client, credential.headers, context_for(access.tls), settings.limits, plain=access.is_plain)
+        return Reader(exchange, settings, access, credential.kind, self._dialects)
+
+    def _fit_to_show(self, failure: Failure, credential: Credential | None) -> Failure:
+        if failure.reason is Reason.CREDENTIAL_REJECTED and not self.access.secrets:
+            detail = "the server wants a credential, and none is configured"
+            return replace(failure, detail=detail, trouble=Trouble.NO_CREDENTIAL)
+        # A scope and a place in the index are the upstream's words, in which it could echo a secret.
+        if credential and failure.trouble in {Trouble.SCOPE, Trouble.STRAY_STATUS, Trouble.INDEX_SHAPE}:
+            return replace(failure, detail=credential.hidden_in(failure.detail))
+        return failure
+
+
+async def _in_time(read: Awaitable[T], settings: Settings) -> T:
+    try:
+        async with asyncio.timeout(settings.timeout):
+            return await read
+    except TimeoutError:
+        raise ReadError(Reason.TIMEOUT, f"no complete reply within {format_duration(settings.timeout)}") from None

@@ -1,72 +1,102 @@
-"""Turns an error reply or a transport error into a reason, in our own words."""
+"""Turns an error reply into a reason, in our own words."""
 
 import re
-import ssl
 import time
 from collections.abc import Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
-import aiohttp
+import httpx
 
-from exporter.model.failures import ReadError, Reason
+from exporter.config.addresses import same_origin
+from exporter.model.failures import ReadError, Reason, Trouble
+from exporter.text import redact, some_of
 
 DEFAULT_RETRY_AFTER = 60.0
 LONGEST_RETRY_AFTER = 900.0
 
+
+class _Meaning(NamedTuple):
+    reason: Reason
+    words: str
+    trouble: Trouble | None = None
+
+
 _BY_CODE = {
-    "missing_authorization": (Reason.CREDENTIAL_REJECTED, "no credential arrived"),
-    "invalid_api_key": (Reason.CREDENTIAL_REJECTED, "the key is wrong or revoked; replace it"),
-    "invalid_jwt": (
-        Reason.CREDENTIAL_REJECTED,
-        "the token is wrong or expired, or is an MCP OAuth token, which needs `sources: [tools]`",
-    ),
-    "no_active_org": (Reason.CREDENTIAL_REJECTED, "the member has no organization yet"),
-    "org_suspended": (Reason.SUSPENDED, "the organization is suspended, and a person must lift that"),
-    "agent_suspended": (Reason.SUSPENDED, "the agent is suspended, and a person must lift that"),
-    "rate_limit_exceeded": (Reason.RATE_LIMITED, "too many requests"),
-    "platform_db_unavailable": (Reason.UPSTREAM_ERROR, "the upstream's database is unavailable"),
-    "endpoint_not_found": (Reason.BAD_RESPONSE, "no such path; check base_url"),
+    "missing_authorization": _Meaning(Reason.CREDENTIAL_REJECTED, "no credential arrived", Trouble.NO_CREDENTIAL),
+    "invalid_api_key": _Meaning(Reason.CREDENTIAL_REJECTED, "the key is wrong or revoked"),
+    "invalid_jwt": _Meaning(Reason.CREDENTIAL_REJECTED, "the token is wrong or expired", Trouble.SESSION_TOKEN),
+    "no_active_org": _Meaning(Reason.CREDENTIAL_REJECTED, "the member has no organization", Trouble.NO_ORGANIZATION),
+    "org_suspended": _Meaning(Reason.SUSPENDED, "the organization is suspended"),
+    "agent_suspended": _Meaning(Reason.SUSPENDED, "the agent is suspended"),
+    "rate_limit_exceeded": _Meaning(Reason.RATE_LIMITED, "too many requests"),
+    "platform_db_unavailable": _Meaning(Reason.UPSTREAM_ERROR, "the upstream's database is unavailable"),
+    "endpoint_not_found": _Meaning(Reason.BAD_RESPONSE, "no such path"),
 }
 _BY_STATUS = {
-    401: (Reason.CREDENTIAL_REJECTED, "the credential was refused"),
-    403: (Reason.FORBIDDEN, "refused, though not for the key; look for a proxy or firewall on the way"),
+    401: _Meaning(Reason.CREDENTIAL_REJECTED, "the credential was refused"),
+    403: _Meaning(Reason.FORBIDDEN, "refused, though not for the key"),
     404: _BY_CODE["endpoint_not_found"],
-    407: (Reason.NETWORK, "the proxy wants a password"),
+    407: _Meaning(Reason.NETWORK, "the proxy wants a password", Trouble.PROXY),
     429: _BY_CODE["rate_limit_exceeded"],
 }
+_INSUFFICIENT_SCOPE = "insufficient_scope"
+_SCOPE_PARAMETER = re.compile(r'\bscope=(?:"([^"]*)"|([^\s,]+))', re.IGNORECASE)
+_SHOWABLE_SCOPE = re.compile(r"(?!.*__)[\w:/.*-]{1,100}", re.ASCII)  # with __ it may be a tool's name
 
 
 class RefusalError(ReadError):
     """The server answered, and said no. `code` is for branching and must not be shown."""
 
-    def __init__(self, status: int, code: str | int | None, headers: Mapping[str, str]) -> None:
+    def __init__(self, response: httpx.Response, code: str | int | None) -> None:
+        self.status, self.code = response.status_code, code
         if isinstance(code, str) and code in _BY_CODE:
-            reason, words = _BY_CODE[code]
-            detail = f"HTTP {status} {code}: {words}"
+            meaning, heading = _BY_CODE[code], f"HTTP {self.status} {code}"
         else:
-            reason, words = _by_status(status, code)
-            detail = f"HTTP {status}: {words}"
-        super().__init__(reason, detail, retry_after(headers) if reason is Reason.RATE_LIMITED else 0.0)
-        self.status = status
-        self.code = code
+            meaning, heading = _by_status(response, code), f"HTTP {self.status}"
+        wait = retry_after(response.headers) if meaning.reason is Reason.RATE_LIMITED else 0.0
+        super().__init__(meaning.reason, f"{heading}: {meaning.words}", meaning.trouble, wait)
 
 
-def _by_status(status: int, code: str | int | None) -> tuple[Reason, str]:
+def _by_status(response: httpx.Response, code: str | int | None) -> _Meaning:
+    status, challenge = response.status_code, response.headers.get("www-authenticate", "")
+    if code == _INSUFFICIENT_SCOPE or _INSUFFICIENT_SCOPE in challenge:
+        return _Meaning(Reason.CREDENTIAL_REJECTED, _lacking_scope(challenge), Trouble.SCOPE)
+    if status == 404 and "mcp-session-id" in response.request.headers:
+        return _Meaning(Reason.BAD_RESPONSE, "the server has lost its new session", Trouble.LOST_SESSION)
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     if 300 <= status < 400:
-        return Reason.BAD_RESPONSE, "a redirect, which is never followed; set base_url to the final address"
+        return _Meaning(Reason.BAD_RESPONSE, _unfollowed_redirect(response), Trouble.REDIRECT)
     reason = Reason.BAD_RESPONSE if 400 <= status < 500 else Reason.UPSTREAM_ERROR
     if isinstance(code, int) and abs(code) < 100_000:
-        return reason, f"JSON-RPC error {code}"
-    return reason, "the request was refused" if reason is Reason.BAD_RESPONSE else "the server failed"
+        return _Meaning(reason, f"JSON-RPC error {code}")
+    return _Meaning(reason, "the request was refused" if reason is Reason.BAD_RESPONSE else "the server failed")
+
+
+def _lacking_scope(challenge: str) -> str:
+    found = _SCOPE_PARAMETER.search(challenge)
+    scopes = list(filter(_SHOWABLE_SCOPE.fullmatch, (found[1] or found[2] or "").split())) if found else []
+    needed = f"; it needs {redact(some_of(scopes))}" if scopes else ""
+    return f"the token lacks a scope ({_INSUFFICIENT_SCOPE}){needed}"
+
+
+def _unfollowed_redirect(response: httpx.Response) -> str:
+    sent, following = response.request, response.next_request
+    if following and not same_origin(sent.url, following.url):
+        if (sent.url.scheme, following.url.scheme) == ("https", "http"):
+            return "a redirect from https to plain http, as a server sends that does not know of its TLS proxy"
+        return "a redirect to another origin, where no credential is sent"
+    if following and following.method != sent.method:
+        return "a redirect that would drop the request's body"
+    return "a redirect, which is never followed for a server that has an index, or in a loop"
 
 
 def error_code(envelope: object) -> str | int | None:
-    """From `{"error": {"code": ...}}`: text from the gateway, a number from JSON-RPC."""
+    """From `{"error": {"code": ...}}`: text from the gateway, a number from JSON-RPC. OAuth has no `code`."""
     match envelope:
-        case {"error": {"code": str() | int() as code}}:
+        case {"error": {"code": str() | int() as code}} | {"error": str() as code}:
             return code
     return None
 
@@ -89,29 +119,3 @@ def _timestamp(http_date: str) -> float | None:
     except (ValueError, OverflowError):
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def transport_error(error: Exception) -> ReadError:
-    """Goes by type alone: these exceptions quote headers and bodies."""
-    match error.__cause__ if not isinstance(error, aiohttp.ClientError) else error:
-        case ssl.SSLCertVerificationError() | aiohttp.ClientConnectorCertificateError():
-            detail = "the server's TLS certificate is not trusted; check its name, or set SSL_CERT_FILE"
-        case aiohttp.ClientSSLError():
-            detail = "the TLS handshake failed"
-        case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError():
-            detail = "the proxy cannot be reached or refused to connect"
-        case aiohttp.ClientConnectorDNSError():
-            detail = "the host name does not resolve"
-        case aiohttp.ClientConnectorError():
-            detail = "cannot connect"
-        case aiohttp.ClientResponseError():
-            return ReadError(Reason.BAD_RESPONSE, "the reply is not valid HTTP")
-        case _:
-            detail = "the connection broke before the reply was complete"
-    return ReadError(Reason.NETWORK, detail)
-
-
-def is_dropped_connection(error: Exception) -> bool:
-    cause = error.__cause__
-    dropped = aiohttp.ServerDisconnectedError | aiohttp.ClientOSError | aiohttp.ClientConnectionResetError
-    return isinstance(cause, dropped) and not isinstance(cause, aiohttp.ClientConnectorError)

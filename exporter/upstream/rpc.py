@@ -12,7 +12,7 @@ import httpx
 import msgspec
 
 from exporter import __version__
-from exporter.model.failures import ReadError, bad_response
+from exporter.model.failures import CREDENTIAL_REASONS, ReadError, Reason, Trouble, bad_response, past_limit
 from exporter.upstream.decoding import decode_as
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.refusals import RefusalError
@@ -24,13 +24,17 @@ _HANDSHAKE_REVISION = "2025-11-25"
 _ENVELOPE_REVISION = "2026-07-28"
 _CLIENT_INFO = {"name": "corespeed-exporter", "version": __version__}
 _CLOSE_SECONDS = 2
-_FIT_FOR_A_HEADER = re.compile(r"[!-~]{1,1024}")
+_FIT_FOR_A_HEADER = re.compile(r"[ -~]{1,16384}")
 
 
 class Dialect(Enum):
     BARE = auto()  # one request and nothing else, which is what CoreSpeed documents
     HANDSHAKE = auto()  # the 2025 revisions: initialize, and perhaps a session
     ENVELOPE = auto()  # revision 2026-07-28: the version travels with each request
+
+
+def old_transport() -> ReadError:
+    return bad_response("the server speaks the 2024 HTTP+SSE transport, not Streamable HTTP", Trouble.OLD_TRANSPORT)
 
 
 class _Error(msgspec.Struct):
@@ -45,7 +49,7 @@ class _Message(msgspec.Struct, Generic[T]):
 
 
 class _Initialized(msgspec.Struct, rename="camel"):
-    protocol_version: str
+    protocol_version: str | None = None
 
 
 @cache
@@ -54,10 +58,15 @@ def _decoder(result_type: Any) -> msgspec.json.Decoder[_Message[Any]]:
 
 
 class Conversation:
-    def __init__(self, exchange: Exchange, dialect: Dialect) -> None:
+    """The result types that it is asked for have a default for every field."""
+
+    def __init__(self, exchange: Exchange, url: str, dialect: Dialect) -> None:
         self.exchange = exchange
+        self.shook_hands = False
+        self._url = url
         self._dialect = dialect
         self._last_id = 0
+        self._side_requests = 0
         self._headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
     async def open(self) -> None:
@@ -65,16 +74,17 @@ class Conversation:
             return
         params = {"protocolVersion": _HANDSHAKE_REVISION, "capabilities": {}, "clientInfo": _CLIENT_INFO}
         agreed = await self.ask("initialize", params, _Initialized)
+        if agreed.protocol_version is None:
+            raise bad_response("the reply to initialize names no protocol version")
         self._echo("MCP-Protocol-Version", agreed.protocol_version)
-        body = json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}).encode()
-        async with self.exchange.request("POST", "/mcp", self._headers, body) as response:
-            await self.exchange.raise_for_refusal(response)
+        self.shook_hands = True
+        await self._tell({"method": "notifications/initialized"})
 
     async def close(self) -> None:
         """Has a deadline of its own, since it also runs after the read's has passed."""
         if "Mcp-Session-Id" in self._headers:
             with suppress(ReadError, TimeoutError):
-                async with asyncio.timeout(_CLOSE_SECONDS), self.exchange.request("DELETE", "/mcp", self._headers):
+                async with asyncio.timeout(_CLOSE_SECONDS), self.exchange.request("DELETE", self._url, self._headers):
                     pass
 
     async def ask(self, method: str, params: dict[str, Any], result_type: type[T]) -> T:
@@ -84,24 +94,42 @@ class Conversation:
             headers, params = self._with_envelope(method, params)
         body = json.dumps({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}).encode()
         # A call that may have arrived is never sent twice: it can cost credits.
-        resend = method != "tools/call"
-        async with self.exchange.request("POST", "/mcp", headers, body, resend=resend) as response:
-            # Some servers open a session even for a request that they refuse.
-            if session := response.headers.get("mcp-session-id"):
-                self._echo("Mcp-Session-Id", session)
-            await self.exchange.raise_for_refusal(response)
-            answer = await self._answer(response, _decoder(result_type))  # type: ignore[arg-type]
-        if answer.error is not None:
-            raise RefusalError(response.status_code, answer.error.code, response.headers)
-        if answer.result is None:
-            raise bad_response("the JSON-RPC response has neither a result nor an error")
-        result: T = answer.result
-        return result
+        request = self.exchange.request("POST", self._url, headers, body, resend=method != "tools/call")
+        while True:
+            events = EventParser(self.exchange.limits.json_values)
+            try:
+                async with request as response:
+                    if (answer := await self._answer(response, result_type, events)) is not None:
+                        result: T = _result_of(answer, response)
+                        return result
+            except ReadError as error:
+                if not (events.last_id and self.shook_hands and error.failure.reason is Reason.NETWORK):
+                    raise
+            if not (events.last_id and self.shook_hands):
+                raise bad_response("the reply holds no JSON-RPC response to our request")
+            # The server may end a stream early, and have the client ask for the rest of it.
+            self._count_side_request()
+            await asyncio.sleep(events.retry_seconds)
+            resume = {**self._headers, "Last-Event-ID": _header_value("event id", events.last_id.decode("latin-1"))}
+            request = self.exchange.request("GET", self._url, resume)
+
+    async def _tell(self, message: dict[str, Any]) -> None:
+        """A message that gets no answer. Servers that refuse one mostly go on all the same."""
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        try:
+            async with self.exchange.request("POST", self._url, self._headers, body) as response:
+                await self.exchange.raise_for_refusal(response)
+        except RefusalError as refusal:
+            if refusal.failure.reason in {*CREDENTIAL_REASONS, Reason.RATE_LIMITED}:
+                raise
+
+    def _count_side_request(self) -> None:
+        self._side_requests += 1
+        if self._side_requests > self.exchange.limits.pages:
+            raise past_limit("pages", self.exchange.limits.pages)
 
     def _echo(self, header: str, value: str) -> None:
-        if not _FIT_FOR_A_HEADER.fullmatch(value):
-            raise bad_response(f"the server's {header} cannot be sent back as a header")
-        self._headers[header] = value
+        self._headers.setdefault(header, _header_value(header, value))
 
     def _with_envelope(self, method: str, params: dict[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
         headers = {**self._headers, "MCP-Protocol-Version": _ENVELOPE_REVISION, "Mcp-Method": method}
@@ -114,21 +142,52 @@ class Conversation:
         }
         return headers, {**params, "_meta": meta}
 
-    async def _answer(self, response: httpx.Response, decoder: msgspec.json.Decoder[_Message[Any]]) -> _Message[Any]:
-        limits = self.exchange.limits
-        if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
-            events = EventParser(limits.json_values)
-            # The server may hold the stream open after it has answered.
-            async with aclosing(self.exchange.chunks(response)) as chunks:
-                async for chunk in chunks:
-                    for data in events.feed(chunk):
-                        if data.strip() and self._is_answer(message := decode_as(data, decoder, limits)):
-                            return message
-        elif self._is_answer(message := decode_as(await self.exchange.body(response), decoder, limits)):
-            return message
-        raise bad_response("the reply holds no JSON-RPC response to our request")
+    async def _answer(self, response: httpx.Response, result_type: Any, events: EventParser) -> _Message[Any] | None:
+        # Some servers open a session even for a request that they refuse.
+        if session := response.headers.get("mcp-session-id"):
+            self._echo("Mcp-Session-Id", session)
+        await self.exchange.raise_for_refusal(response)
+        decoder, limits = _decoder(result_type), self.exchange.limits
+        if not is_event_stream(response):
+            message = decode_as(await self.exchange.body(response), decoder, limits)
+            return message if self._is_answer(message) else None
+        # The server may hold the stream open after it has answered.
+        async with aclosing(self.exchange.chunks(response)) as chunks:
+            async for chunk in chunks:
+                for data in filter(bytes.strip, events.feed(chunk)):
+                    message = decode_as(data, decoder, limits)
+                    # This stream is our request's own, so a result of the right kind counts whatever its id.
+                    if self._is_answer(message) or message.result not in (None, result_type()):
+                        return message
+                    await self._serve(message)
+                if events.names_an_endpoint:
+                    raise old_transport()
+        return None
+
+    async def _serve(self, message: _Message[Any]) -> None:
+        """A server that asks something of its client may wait for the reply before it gives its own."""
+        if self.shook_hands and message.method is not None and message.id is not None:
+            self._count_side_request()
+            unknown = {"error": {"code": -32601, "message": "Method not found"}}
+            await self._tell({"id": message.id, **({"result": {}} if message.method == "ping" else unknown)})
 
     def _is_answer(self, message: _Message[Any]) -> bool:
-        if message.method is not None:
-            return False
-        return message.id == self._last_id or (message.id is None and message.error is not None)
+        return message.method is None and (message.id in {self._last_id, str(self._last_id)} or bool(message.error))
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    return str(response.headers.get("content-type", "")).lower().startswith("text/event-stream")
+
+
+def _result_of(answer: _Message[Any], response: httpx.Response) -> Any:
+    if answer.error is not None:
+        raise RefusalError(response, answer.error.code)
+    if answer.result is None:
+        raise bad_response("the JSON-RPC response has neither a result nor an error")
+    return answer.result
+
+
+def _header_value(what: str, value: str) -> str:
+    if not _FIT_FOR_A_HEADER.fullmatch(value):
+        raise bad_response(f"the server's {what} cannot be sent back as a header")
+    return value

@@ -15,7 +15,10 @@ class EventParser:
         self._unfinished: list[bytes] = []
         self._after_cr = False
         self._data: list[bytes] = []
-        self._type = b""
+        self._type = self._id = b""
+        self.last_id = b""
+        self.retry_seconds = 1.0
+        self.names_an_endpoint = False  # which is how the 2024 HTTP+SSE transport begins
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Yields the data of each `message` event that this chunk completes."""
@@ -39,11 +42,17 @@ class EventParser:
             raise past_limit("json_values", self._max_lines)
         if not line:
             data = b"\n".join(self._data) if self._type in {b"", b"message"} else None
-            self._data, self._type = [], b""
+            self.names_an_endpoint |= self._type == b"endpoint"
+            self._data, self._type, self.last_id = [], b"", self._id
             return data
         field, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
         if field == b"data":
-            self._data.append(value.removeprefix(b" "))
+            self._data.append(value)
         elif field == b"event":
-            self._type = value.removeprefix(b" ")
+            self._type = value
+        elif field == b"id":
+            self._id = value
+        elif field == b"retry" and value.isdigit():
+            self.retry_seconds = int(value[:9]) / 1000
         return None

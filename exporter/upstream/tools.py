@@ -2,19 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from exporter.model.failures import Reason, bad_response, past_limit
+from exporter.model.failures import ReadError, bad_response, past_limit
+from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
-from exporter.upstream.refusals import RefusalError
-from exporter.upstream.rpc import Conversation, Dialect
-
-_WANTS_ENVELOPE = {-32020, -32022}
-# Invalid request, unknown method, invalid params, and the SDKs' two codes for "not initialized".
-_WRONG_FORM = {-32600, -32601, -32602, -32000, -32002, *_WANTS_ENVELOPE}
+from exporter.upstream.rpc import Conversation
 
 
 class Tool(msgspec.Struct, gc=False):
@@ -37,47 +32,28 @@ class _Page(msgspec.Struct, Generic[ToolT], rename="camel"):
     next_cursor: str | None = None
 
 
-@dataclass(slots=True)
-class Dialects:
-    """The forms to try with one server, the last that worked first."""
-
-    order: list[Dialect]
-
-    def prefer(self, dialect: Dialect) -> None:
-        self.order.sort(key=lambda other: other is not dialect)
-
-
 @asynccontextmanager
 async def listing(
     exchange: Exchange, dialects: Dialects, tool_type: type[ToolT]
 ) -> AsyncIterator[tuple[list[ToolT], Conversation]]:
     """The whole list, and the conversation that it came from, open until the block ends."""
     page_type = _Page[tool_type]  # type: ignore[valid-type]
-    untried = list(dialects.order)
-    while True:
-        dialect = untried.pop(0)
-        conversation = Conversation(exchange, dialect)
+    negotiation = dialects.negotiate()
+    for dialect in negotiation:
+        conversation = Conversation(exchange, dialects.access.mcp_url, dialect)
         try:
             try:
                 await conversation.open()
                 first = await conversation.ask("tools/list", {}, page_type)
-            except RefusalError as refusal:
-                if not (untried and _is_about_form(refusal)):
-                    raise
-                if refusal.code in _WANTS_ENVELOPE:
-                    untried.sort(key=lambda other: other is not Dialect.ENVELOPE)
+            except ReadError as error:
+                negotiation.refused(error, shook_hands=conversation.shook_hands)
                 continue
             dialects.prefer(dialect)
             yield await _with_later_pages(conversation, first, page_type), conversation
             return
         finally:
             await conversation.close()
-
-
-def _is_about_form(refusal: RefusalError) -> bool:
-    if refusal.failure.reason not in {Reason.BAD_RESPONSE, Reason.UPSTREAM_ERROR}:
-        return False
-    return refusal.status == 400 or (refusal.status < 500 and refusal.code in _WRONG_FORM)
+    raise await negotiation.verdict(exchange)
 
 
 async def _with_later_pages(
@@ -89,6 +65,8 @@ async def _with_later_pages(
     while True:
         if page.tools is None:
             raise bad_response("the result has no list of tools")
+        if cursors == {""} and page.next_cursor == "" and page.tools and page.tools == tools:
+            return tools  # to this server an empty cursor means none, so it gave its only page again
         tools += page.tools
         if len(tools) > limits.tools:
             raise past_limit("tools", limits.tools)

@@ -17,7 +17,7 @@ from prometheus_client.exposition import gzip_accepted
 from exporter.config.addresses import split_listen
 from exporter.config.document import ConfigError
 from exporter.config.web import WebConfig
-from exporter.ledger.reads import Store
+from exporter.ledger.book import Ledger
 from exporter.metrics.exposition import Exposition
 from exporter.web.passwords import Passwords, TooManyChecksError
 from exporter.web.status_page import render_status_page
@@ -35,10 +35,10 @@ _PAGE_HEADERS = {
 
 class Listener:
     def __init__(
-        self, store: Store, exposition: Exposition, config: WebConfig, is_ticking: Callable[[], bool], notice: str
+        self, ledger: Ledger, exposition: Exposition, config: WebConfig, is_ticking: Callable[[], bool], notice: str
     ) -> None:
         self.config = config
-        self._store = store
+        self._ledger = ledger
         self._exposition = exposition
         self._is_ticking = is_ticking
         self._notice = notice
@@ -112,7 +112,7 @@ class Listener:
         return response
 
     async def _status_page(self, request: web.Request) -> web.Response:
-        page = render_status_page(self._store, time.monotonic(), request.query, self._notice)
+        page = render_status_page(self._ledger, time.monotonic(), request.query, self._notice)
         return web.Response(text=page, content_type="text/html", headers=_PAGE_HEADERS)
 
 

@@ -10,11 +10,13 @@ from urllib.parse import urlencode
 import jinja2
 
 from exporter import __version__
-from exporter.config.settings import Source
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import absence_cause, blocked_tools, toolset_block
 from exporter.diagnosis.findings import findings
-from exporter.ledger.reads import PrincipalState, SourceState, Store
+from exporter.ledger.book import Ledger
+from exporter.ledger.reads import PrincipalState, SourceState
+from exporter.ledger.records import Break
+from exporter.model.callers import Source
 from exporter.model.durations import format_duration
 from exporter.text import counted, printable, some_of
 
@@ -39,11 +41,12 @@ class Comparison(NamedTuple):
     left_out: int
 
 
-def render_status_page(store: Store, now: float, query: Mapping[str, str], notice: str) -> str:
+def render_status_page(ledger: Ledger, now: float, query: Mapping[str, str], notice: str) -> str:
     search = query.get("q", "").strip()
-    everyone = list(store.principals.values())
+    everyone = list(ledger.principals.values())
     matching = [state for state in everyone if _matches(state, search.casefold())]
-    found = findings(matching, now)
+    names = {state.principal.name for state in matching}
+    found = [finding for finding in findings(ledger, now) if not names.isdisjoint(finding.principals)]
     troubled = {name for finding in found for name in finding.principals}
     matching.sort(key=lambda state: (state.principal.name not in troubled, state.principal.org, state.principal.name))
 
@@ -55,7 +58,8 @@ def render_status_page(store: Store, now: float, query: Mapping[str, str], notic
     return _template().render(
         notice=notice,
         rendered_at=f"{datetime.now(UTC):%H:%M:%S} UTC",
-        store=store,
+        ledger=ledger,
+        since=lambda broken: _since(broken, now),
         search=search,
         matching=len(matching),
         findings=found[:MOST_FINDINGS],
@@ -99,19 +103,26 @@ def _source_badge(read: SourceState[Any] | None, now: float) -> Badge:
         return Badge("off", "not watched")
     if not read.was_read:
         return Badge("unknown", "unknown", "not read yet")
-    if read.succeeded_at is None:
+    if read.succeeded is None:
         return Badge("unknown", "unknown", "never read")
-    age = f"{_age(read.succeeded_at, now)} ago"
+    age = f"{_age(read.succeeded.monotonic, now)} ago"
     if read.unexpired(now) is None:
         return Badge("unknown", "unknown", f"expired, last read {age}")
     return Badge("stale", "stale", f"last read {age}") if read.failure else Badge("fresh", "read", age)
 
 
 def _last_failure(read: SourceState[Any] | None, now: float) -> str:
-    if read is None or read.last_failure is None or read.failed_at is None:
+    if read is None or read.last_failed is None:
         return ""
-    when = "Failing" if read.failure else f"Last failed {_age(read.failed_at, now)} ago"
-    return f"{when}: {read.last_failure.reason}, {read.last_failure.detail}"
+    failure, at = read.last_failed
+    when = "Failing" if read.failure else f"Last failed {_age(at.monotonic, now)} ago"
+    return f"{when}: {failure.reason}, {failure.detail}"
+
+
+def _since(broken: Break, now: float) -> str:
+    verb = "first seen broken" if broken.clear_before is None else "broke"
+    at = datetime.fromtimestamp(broken.since.wall, UTC)
+    return f"{verb} {_age(broken.since.monotonic, now)} ago, at {at:%Y-%m-%d %H:%M} UTC"
 
 
 def _age(since: float, now: float) -> str:

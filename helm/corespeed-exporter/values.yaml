@@ -7,7 +7,7 @@ imagePullSecrets: []
 fullnameOverride: ""
 
 # Existing Secrets in which each key is a principal of that name. A key that is added or removed
-# takes effect without a restart. An entry also takes `labels`, `expect` and `sources`.
+# takes effect without a restart. An entry also takes `prefix`, `labels`, `expect` and `sources`.
 keySecrets:
   - name: corespeed-keys
     org: default
@@ -47,12 +47,13 @@ serviceMonitor:
   relabelings: []
   metricRelabelings: []
 
-# The rules see every installation, so enable them in only one release for each Prometheus.
+# The rules are made from `config.alerts`. Without its `selector` they see every installation, so then
+# enable them in only one release for each Prometheus.
 prometheusRule:
   enabled: false
   labels: {}
   runbookUrl: "" # where you publish docs/runbooks.md
-  # By alert name, any of: enabled, for, severity, labels.
+  # By alert name, any of: enabled, for, severity, labels. These win over `config.alerts.rules`.
   #   CoreSpeedReauthDrift: {enabled: false}
   #   CoreSpeedAccountNeedsReauth: {for: 10m, severity: critical, labels: {pager: agents}}
   alerts: {}

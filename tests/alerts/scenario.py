@@ -1,7 +1,7 @@
 """Plays a fleet minute by minute, and has promtool check every alert at every minute.
 
-The series come from the exporter's own sample code, so they are complete, and they get target
-labels and staleness markers as from a real scrape. All times are ranges of minutes.
+The reads go into the exporter's own ledger, and the series come from its own metrics code. They get
+target labels and staleness markers as from a real scrape. All times are ranges of minutes.
 """
 
 import json
@@ -12,20 +12,27 @@ from itertools import chain, groupby
 
 import yaml
 
-from exporter.config import principals
-from exporter.config.settings import Expect, Source
-from exporter.ledger.reads import PrincipalState, ProbeResult, Store
-from exporter.metrics.samples import activity_samples, exporter_samples, view_samples
+from exporter.config.alerts import Alerts
+from exporter.config.entries import Expect, Probe
+from exporter.config.settings import Settings
+from exporter.diagnosis.findings import findings
+from exporter.generate.rules import rules
+from exporter.ledger.book import Ledger
+from exporter.ledger.records import AccountKey
+from exporter.metrics.collectors import fleet_samples
+from exporter.metrics.samples import exporter_samples
+from exporter.model.callers import Kind, Source
 from exporter.model.failures import Failure, Reason
-from exporter.model.summaries import Account as Summary
-from exporter.model.summaries import IndexSummary, Scope, ToolsSummary
-from exporter.upstream.secrets.credentials import Kind
-from harness.monitoring import RULES
-from harness.tools import tool
+from harness.monitoring import RELEASED_RULES
+from harness.tools import newer, tool
+from tests import ledgers
 
 END = 10**6
 ALWAYS = range(END)
-STALE_AFTER = 5
+LONG = 500  # minutes; the released rules are slow, and are spared the stories of a day
+REMOVAL_MINUTES = 5
+STEP_SECONDS = 30  # the rules' own interval, and the shipped scrape config's
+PROBES = (Probe(name="read", tool="web__search"),)
 
 
 def since(minute):
@@ -72,6 +79,7 @@ class Pod:
     bad_config: object = ()
     no_key_folder: object = ()
     shard: tuple = (0, 1)
+    labels: dict = field(default_factory=dict)
     job: str = "any-name"
 
 
@@ -81,6 +89,9 @@ class Scenario:
     principals: list
     accounts: list = field(default_factory=list)
     pods: list = field(default_factory=lambda: [Pod()])
+    alerts: dict = field(default_factory=dict)
+    settings: dict = field(default_factory=dict)
+    behind: object = ()  # a blind process's page cannot know what another process has read
     expected: list = field(default_factory=list)
     texts: list = field(default_factory=list)
 
@@ -99,103 +110,169 @@ class Scenario:
         self.texts.append({"eval_time": f"{minute}m", "alertname": name, "exp_alerts": alerts})
         return self
 
-    def check(self, folder):
-        """Whatever was not named with `fires` must not fire."""
-        timeline = [
-            {
-                "expr": 'group without (alertstate) (ALERTS{alertstate="firing"})',
-                "eval_time": f"{minute}m",
-                "exp_samples": [
-                    {"labels": _selector("", labels), "value": 1}
-                    for during, labels in self.expected
-                    if minute in during
-                ],
-            }
+    def check(self, folder, released_too=True):
+        """Whatever was not named with `fires` must not fire: on both promtools, and on the released rules."""
+        self._play()
+        (folder / "rules.yaml").write_text(rules(Alerts(**self.alerts)))
+        current = self._test(folder / "rules.yaml", STEP_SECONDS, [*self._timeline(), *self._agreement()], self.texts)
+        runs = [(tool("promtool"), current), (newer("promtool"), current)]
+        if released_too and self.minutes < LONG and not self.alerts:
+            runs.append((tool("promtool"), self._test(RELEASED_RULES, 60, self._timeline(), [])))
+        for promtool, document in runs:
+            (folder / "test.yaml").write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
+            result = subprocess.run([promtool, "test", "rules", folder / "test.yaml"], capture_output=True, text=True)
+            assert result.returncode == 0, f"{promtool} {document['rule_files']}\n{result.stdout}{result.stderr}"[:3000]
+
+    def _test(self, rule_file, step, expressions, texts):
+        series = [
+            {"series": name, "values": self._notation(points, 60 // step)} for name, points in self._values.items()
+        ]
+        test = {
+            "interval": f"{step}s",
+            "input_series": series,
+            "promql_expr_test": expressions,
+            "alert_rule_test": texts,
+        }
+        return {"rule_files": [str(rule_file)], "evaluation_interval": f"{step}s", "tests": [test]}
+
+    def _timeline(self):
+        firing = 'group without (alertstate) (ALERTS{alertstate="firing"})'
+        return [
+            _expecting(firing, minute, [labels for during, labels in self.expected if minute in during])
             for minute in range(self.minutes)
         ]
-        test = {"interval": "1m", "input_series": self._series(), "promql_expr_test": timeline}
-        document = {
-            "rule_files": [str(RULES)],
-            "evaluation_interval": "1m",
-            "tests": [{**test, "alert_rule_test": self.texts}],
+
+    def _agreement(self):
+        """The alerts are about the accounts that the page names. A process that has not read yet names fewer."""
+        alerting = 'group by (org, connector, account, principal) (ALERTS{alertname="CoreSpeedAccountNeedsReauth"})'
+        in_the_rules = "group by (org, connector, account, owner) (corespeed:account:needs_reauth == 1)"
+        for minute, on_the_page in self._pages.items():
+            if minute in self.behind:
+                continue
+            if self._everyone_was_read(minute):
+                yield _expecting(in_the_rules, minute, [each._asdict() for each in on_the_page])
+                if not self.alerts:
+                    as_alerts = [{**each._asdict(), "owner": "", "principal": each.owner} for each in on_the_page]
+                    yield _expecting(alerting, minute, as_alerts)
+                checked = self._checked(minute)
+                assert checked is None or minute in self._out_of_date or checked == on_the_page, minute
+            else:
+                for each in on_the_page:
+                    yield _expecting(
+                        f"count({_selector('corespeed:account:needs_reauth', each._asdict())} == 1)", minute, [{}]
+                    )
+
+    def _everyone_was_read(self, minute):
+        recent = range(max(minute - REMOVAL_MINUTES, 0), minute + 1)
+        wanted = {
+            each.name for each in self.principals if any(m in each.configured and m in each.reads_index for m in recent)
         }
-        (folder / "test.yaml").write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
-        result = subprocess.run(
-            [tool("promtool"), "test", "rules", folder / "test.yaml"], capture_output=True, text=True
-        )
-        assert result.returncode == 0, (result.stdout + result.stderr)[:3000]
+        return wanted <= self._read[minute]
 
-    def _series(self):
-        values = defaultdict(dict)
+    def _checked(self, minute):
+        """What `check` names: one read of everyone into a new ledger. None if it exits with 3."""
+        ours = [each for each in self.principals if minute in each.configured]
+        ledger = ledgers.ledger_of(*(_configured(each, minute) for each in ours))
+        for each in ours:
+            self._poll(each, ledger, minute)
+        return None if any(each.type == "unread" for each in findings(ledger, minute * 60)) else _named(ledger, minute)
+
+    def _play(self):
+        self._values, self._pages, self._read = defaultdict(dict), defaultdict(set), defaultdict(set)
+        self._out_of_date = {minute for pod in self.pods for minute in range(self.minutes) if minute in pod.stalled}
         for pod in self.pods:
-            target, store = {"job": pod.job, "instance": f"{pod.name}:19877", "pod": pod.name}, Store()
-            for minute in range(self.minutes):
-                if minute not in pod.alive:
-                    continue
-                values[_selector("up", target)][minute] = float(minute not in pod.down)
+            target, ledger = {"job": pod.job, "instance": f"{pod.name}:19877", "pod": pod.name, **pod.labels}, None
+            shard = dict(zip(["index", "count"], pod.shard, strict=True))
+            settings = Settings(base_url="http://127.0.0.1:1", shard=shard, alerts=self.alerts, **self.settings)
+            for minute in filter(pod.alive.__contains__, range(self.minutes)):
+                self._values[_selector("up", target)][minute] = float(minute not in pod.down)
                 if minute in pod.down:
-                    store = Store()
+                    ledger = None
                     continue
-                for family, labels, value in self._scrape(pod, store, minute):
-                    values[_selector(family.name, {**labels, **target})][minute] = float(value)
-        return [{"series": series, "values": self._notation(points)} for series, points in values.items()]
+                now = ledgers.at(minute * 60)
+                ledger = ledger or Ledger(settings, now)
+                self._live(pod, ledger, minute)
+                for family, labels, value in chain(exporter_samples(ledger), fleet_samples(ledger, now)):
+                    self._values[_selector(family.name, {**labels, **target})][minute] = float(value)
+                self._pages[minute] |= _named(ledger, minute)
+                self._read[minute] |= {name for name, state in ledger.principals.items() if state.index.succeeded}
 
-    def _notation(self, points):
-        steps = [points.get(minute, "stale" if minute - 1 in points else "_") for minute in range(self.minutes)]
+    def _notation(self, points, scrapes_a_minute):
+        steps = [points.get(minute, "_") for minute in range(self.minutes) for _ in range(scrapes_a_minute)]
+        steps = ["stale" if step == "_" != before else step for before, step in zip(["_", *steps], steps, strict=False)]
         runs = [(step, len(list(run))) for step, run in groupby(steps)]
         return " ".join(
             str(step) if length == 1 else f"_x{length}" if step == "_" else f"{step}+0x{length - 1}"
             for step, length in runs
         )
 
-    def _scrape(self, pod, store, minute):
-        store.shard, store.reload_problem = pod.shard, "bad" if minute in pod.bad_config else None
-        store.unreadable_key_dirs = ["keys"] * (minute in pod.no_key_folder)
-        store.polls.update(Source if minute not in pod.stalled and minute not in pod.warming else ())
-        yield from exporter_samples(store)
-        for each in () if store.unreadable_key_dirs else self.principals:
-            if minute in each.configured and (each.job, each.shard % pod.shard[1]) == (pod.job, pod.shard[0]):
-                sources = frozenset(Source if minute in each.reads_index else [Source.TOOLS])
-                access = principals.Access("", None, None, sources)
-                principal = principals.Principal(each.name, each.org, access, {"team": each.team}, each.expect)
-                state = store.principals.get(each.name)
-                if not state or state.principal != principal:
-                    state = store.principals[each.name] = PrincipalState(principal, Kind(each.kind))
-                if minute not in pod.stalled and minute not in pod.warming:
-                    self._poll(each, state, minute)
-                yield from chain(view_samples(state.view(minute)), activity_samples(state))
+    def _live(self, pod, ledger, minute):
+        ledger.reload_problem = "bad" if minute in pod.bad_config else None
+        ledger.unreadable_key_dirs = ["keys"] * (minute in pod.no_key_folder)
+        ours = [
+            each
+            for each in self.principals
+            if minute in each.configured and (each.job, each.shard % pod.shard[1]) == (pod.job, pod.shard[0])
+        ] * (not ledger.unreadable_key_dirs)
+        ledger.follow(ledger.settings, [_configured(each, minute) for each in ours], ledgers.at(minute * 60))
+        if minute not in pod.stalled and minute not in pod.warming:
+            for each in ours:
+                self._poll(each, ledger, minute)
 
-    def _poll(self, each, state, minute):
-        for source, read in state.sources():
-            reasons = [
-                reason
+    def _poll(self, each, ledger, minute):
+        state, now = ledger.principals[each.name], minute * 60
+        for source, _ in state.sources():
+            failures = (
+                Failure(reason, "")
                 for reason in Reason
                 if any(minute in each.failing.get(key, ()) for key in (reason, (reason, source)))
-            ]
-            read.duration, read.failure = 0.1, Failure(reasons[0], "") if reasons else None
-            if not reasons:
-                read.last_good = self._index(each, minute) if source is Source.CONNECTORS else self._tools(each, minute)
-                read.success_timestamp, read.expires_at = minute * 60, minute + STALE_AFTER
-        if minute not in each.probed or minute in each.probe_hangs:
-            state.probes.clear()
-        elif "read" not in state.probes or minute * 60 - state.probes["read"].timestamp >= 900:
-            before, fails = state.probes.get("read"), minute in each.probe_fails
-            streak = (before.consecutive_failures if before else 0) + 1 if fails else 0
-            state.probes["read"] = ProbeResult("payment_required" if fails else None, minute * 60, streak)
+            )
+            read = self._index if source is Source.CONNECTORS else self._tools
+            ledgers.take(
+                ledger, each.name, next(failures, None) or read(each, minute), now, now, source, Kind(each.kind)
+            )
+        last = state.probes.get("read")
+        if minute in each.probed and minute not in each.probe_hangs and (not last or now - last.timestamp >= 900):
+            ledger.take_probe(
+                state, "read", "payment_required" if minute in each.probe_fails else None, ledgers.at(now)
+            )
 
     def _index(self, principal, minute):
         accounts = []
         for each in self.accounts:
             if minute in each.exists and each.org == principal.org and each.owner in {"", principal.name}:
-                scope = Scope.PRIVATE if each.owner else Scope.SHARED
-                scope = scope if each.scope_known or principal.kind == "agent" else Scope.UNKNOWN
+                scope = "private" if each.owner else "shared"
+                scope = scope if each.scope_known or principal.kind == "agent" else "unknown"
                 status = "needs_reauth" if minute in each.broken else each.status
-                accounts.append(Summary(each.connector, each.alias, scope, status, "oauth", "unknown", "true"))
-        return IndexSummary(frozenset({"notion", "slack"}), tuple(accounts))
+                accounts.append(ledgers.account(each.alias, status, scope, each.connector))
+        return ledgers.index(*accounts)
 
     def _tools(self, principal, minute):
-        toolsets = {name: 3 for name in ("memory", "notion") if minute not in principal.unlisted.get(name, ())}
-        return ToolsSummary(sum(toolsets.values()), toolsets, 0, len(toolsets))
+        return ledgers.tools(*(name for name in ("memory", "notion") if minute not in principal.unlisted.get(name, ())))
+
+
+def _named(ledger, minute):
+    found = [each for each in findings(ledger, minute * 60) if each.type == "needs_reauth"]
+    return {
+        AccountKey(
+            each.org,
+            each.facts["connector"],
+            each.facts["account"],
+            each.principals[0] * (each.facts["scope"] == "private"),
+        )
+        for each in found
+    }
+
+
+def _expecting(expression, minute, label_sets):
+    samples = [{"labels": _selector("", labels), "value": 1} for labels in label_sets]
+    return {"expr": expression, "eval_time": f"{minute}m", "exp_samples": samples}
+
+
+def _configured(each, minute):
+    sources = Source if minute in each.reads_index else [Source.TOOLS]
+    probes = PROBES * (minute in each.probed)
+    return ledgers.principal(each.name, each.org, sources, {"team": each.team}, each.expect, probes)
 
 
 def _selector(name, labels):

@@ -3,9 +3,10 @@ import re
 import pytest
 import yaml
 
-from exporter.config.settings import Expect
+from exporter.config.entries import Expect
+from exporter.diagnosis.facts import FactType
 from exporter.model.failures import CREDENTIAL_REASONS
-from exporter.upstream.index.parsing import KNOWN_STATUSES
+from exporter.model.summaries import KNOWN_STATUSES
 from harness import ROOT
 from harness.monitoring import RULES
 from tests.alerts.scenario import Account, Pod, Principal, Scenario, since
@@ -137,6 +138,8 @@ def test_every_alert_has_its_texts_a_runbook_and_a_row_in_the_docs():
         assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{rule['alert'].lower()}"
 
 
-def test_the_rules_use_the_same_word_lists_as_the_code():
-    lists = {frozenset(words.split("|")) for words in re.findall(r'[=!]~"([\w|]+)"', RULES.read_text())}
-    assert lists == {KNOWN_STATUSES, CREDENTIAL_REASONS}
+def test_the_rules_repeat_no_word_list_of_the_code():
+    queries = " ".join(rule["expr"] for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"])
+    words = set(re.findall(r"\w+", " ".join(re.findall(r'(?:status|reason)[=!]~?"([^"]*)"', queries))))
+    assert not words & (KNOWN_STATUSES | CREDENTIAL_REASONS)
+    assert set("|".join(re.findall(r'fact[=!]~?"([^"]*)"', queries)).split("|")) == set(FactType)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from exporter.config.document import ConfigError
 from exporter.config.loading import load_config
-from exporter.config.settings import Source
+from exporter.model.callers import Source
 from exporter.model.durations import LONGEST, parse_duration
 from harness.exporter import run_command
 
@@ -104,6 +104,49 @@ def load(tmp_path, monkeypatch):
         (BOT + "---\n", "c.yaml:4: not valid YAML: a second document starts here; remove the ---"),
         (BOT + "interval: !!int x", "c.yaml: not valid YAML: a value does not fit its !!tag"),
         (BOT.encode() + b"# caf\xe9\n", "c.yaml: not UTF-8 text, at byte 52"),
+        (
+            BOT + "    api_key_command: [x]",
+            "c.yaml:2: principals[0]: give api_key_env or api_key_command, not both",
+        ),
+        (BOT + "    api_key_command: vault kv get", "c.yaml:4: principals[0].api_key_command: expected a list"),
+        (
+            BOT + "    headers: {authorization: {env: A}}",
+            "c.yaml:2: principals[0]: give api_key_env or headers.authorization, not both",
+        ),
+        *(
+            (
+                BOT + f"    headers: {{{name}: {value}}}",
+                f"c.yaml:4: principals[0].headers: {name} looks like a secret; "
+                "give it as {file: PATH} or {env: NAME}",
+            )
+            for name, value in [("X-API-Key", "hunter2"), ("Cookie", "a=b"), ("X-Login", "Bearer hunter2")]
+        ),
+        (
+            BOT + "    headers: {Accept: x}",
+            "c.yaml:4: principals[0].headers.Accept: the exporter sets this header itself",
+        ),
+        (
+            BOT + '    headers: {X-A: "a\\nb: c"}',
+            "c.yaml:4: principals[0].headers.X-A: a header's value is one line of ASCII",
+        ),
+        (
+            BOT + "    mcp_url: https://a.example\n    sources: [connectors]",
+            "c.yaml:2: principals[0]: mcp_url is read for tools alone; to read an index too, give base_url",
+        ),
+        (
+            BOT + "    mcp_url: HTTP://a.example/mcp",
+            "c.yaml: principals[0].mcp_url is plain http to another host; use https, or set allow_http: true",
+        ),
+        (
+            "principals: [{name: a, oauth2: {token_url: 'http://a.example', client_id: a, client_secret_env: S}}]",
+            "c.yaml: principals[0].oauth2.token_url is plain http to another host; use https, or set allow_http: true",
+        ),
+        (
+            "principals: [{name: a, oauth2: {client_secret: hunter2}}]",
+            "c.yaml:1: principals[0].oauth2.client_secret: a secret is never written here; "
+            "give client_secret_file or client_secret_env",
+        ),
+        ("key_dirs:\n- path: ${UNSET}/keys", "c.yaml:2: key_dirs[0].path: the variable UNSET is not set"),
         ("a: &a [*a]", "c.yaml: nested more than 32 deep"),
         *(
             pytest.param(opening * 100_000, "c.yaml:1: not valid YAML: exceeded maximum nesting depth", id="deep")
@@ -254,3 +297,18 @@ def test_any_duration_is_in_range_or_refused(value):
         return
     assert 0 < seconds <= LONGEST
     assert not isinstance(value, bool)
+
+
+@pytest.mark.parametrize("line", ["interval:\u00a05s", "\u00a0\u00a0\u00a0\u00a0org: a", "    org: a\u00a0b"])
+def test_a_no_break_space_is_named(load, line):
+    with pytest.raises(ConfigError) as error:
+        load(f"# a\u00a0comment\n{BOT}{line}\n")
+    assert str(error.value).endswith(
+        "c.yaml:5: holds a no-break space (U+00A0), which is not a space to YAML; retype it"
+    )
+
+
+def test_variables_expand_in_paths(load, monkeypatch):
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", "/run/keys")
+    [principal] = load("principals:\n- name: a\n  api_key_file: ${CREDENTIALS_DIRECTORY}/$a").principals
+    assert principal.api_key_file == Path("/run/keys/$a")

@@ -90,10 +90,10 @@ def test_the_marker_shows_nowhere(configure, start, upstream, world, org, entry,
 
 @pytest.mark.parametrize("log_format", ["json", "console"])
 def test_an_exception_in_mid_read_logs_its_place_and_not_its_data(read, bot, monkeypatch, capsys, log_format):
-    def buggy(names, _limits):
+    def buggy(names, *_):
         raise KeyError(bot.key, names)
 
-    monkeypatch.setattr("exporter.reader.summarize_tools", buggy)
+    monkeypatch.setattr("exporter.upstream.reader.summarize_tools", buggy)
     logs.configure("debug", log_format)
     failure = read(bot, Reader.tools)
     logged = capsys.readouterr().err

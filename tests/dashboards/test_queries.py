@@ -56,7 +56,7 @@ def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, 
     overview, own = Board(prometheus, "overview", ".*"), Board(prometheus, "principal", "bot")
 
     wait_for(lambda: prometheus.query("count(corespeed_source_up == 1) == 12"), 60)
-    wait_for(lambda: overview.headlines() == [0, 0, 0, 0, 3])
+    wait_for(lambda: overview.headlines() == [0, 0, 0, 0, 3] and overview.rows("Reauth drift", query=1))
     assert overview.rows("Alerts firing") == {(): 0}
     for variable, values in zip(
         overview.document["templating"]["list"][1:], [["acme"], ["bot", "member", "twin"]], strict=True
@@ -79,6 +79,7 @@ def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, 
     wait_for(lambda: prometheus.query('count(corespeed_tools_listed{principal="bot"} == 16) == 2'))
     wait_for(lambda: own.rows("Changes of the list") == {(): 1})
     wait_for(lambda: overview.rows("Alerts firing")[()] >= 2)
+    wait_for(lambda: overview.rows("Reauth drift", query=1) == {(): 2})
     assert overview.empty_queries() + own.empty_queries() == []
 
     since = overview.rows("Accounts to reauthorize", "org", "connector", "account", "scope", "owner")
@@ -94,10 +95,10 @@ def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, 
     assert own.rows("Accounts", "account", "status") == {("docs", "needs_reauth"): 1}
     assert own.rows("Expectations", "toolset", "expect", "cause") == {("memory", "present", "capability_off"): 0}
     assert own.rows("Probes", "probe", "code") == {("web", "payment_required"): 0, ("memory", ""): 1}
-    assert own.rows("Listed for teammates, but not for this principal", "toolset", "why") == {
-        ("figma", "connected privately: ask the owner to share it"): 2,
-        ("media", "switched off for this principal (inferred)"): 2,
-        ("memory", "switched off for this principal (inferred)"): 2,
+    assert own.rows("Listed for teammates, but not for this principal", "toolset", "cause") == {
+        ("figma", "not_shared"): 2,
+        ("media", "capability_off"): 2,
+        ("memory", "capability_off"): 2,
     }
     overview.variables["$principal"] = "twin"
     assert overview.headlines() == [1, 1, 0, 0, 1]

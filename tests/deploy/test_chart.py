@@ -11,10 +11,13 @@ import trustme
 import yaml
 
 from exporter import __version__
+from exporter.config.alerts import Alerts
+from exporter.config.entries import KeyDir, PrincipalEntry, Probe
+from exporter.config.index_fields import IndexFields
 from exporter.config.limits import Limits
-from exporter.config.settings import KeyDir, PrincipalEntry, Probe, Settings
-from exporter.upstream.index.parsing import IndexFields
+from exporter.config.settings import Settings
 from harness import ROOT
+from harness.exporter import run_command
 from harness.kubelet import mount
 from harness.kubernetes import api_server
 from harness.monitoring import RULES
@@ -127,16 +130,52 @@ def test_the_rendered_rules_are_the_shipped_ones_with_the_overrides(example, tmp
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rendered["spec"]))
     ok(run("promtool", "check", "rules", tmp_path / "rules.yaml"))
     expected = shipped_rules()
+    for rule in expected:
+        if "alert" in rule:
+            rule["labels"]["namespace"] = "restricted"
     if example == "monitoring":
         expected = [rule for rule in expected if rule.get("alert") != "CoreSpeedReauthDrift"]
         alerts = {rule["alert"]: rule for rule in expected if "alert" in rule}
         for name, rule in alerts.items():
             rule["annotations"]["runbook_url"] = f"https://wiki.example.com/corespeed/runbooks#{name.lower()}"
         alerts["CoreSpeedAccountNeedsReauth"].update(
-            {"for": "10m", "labels": {"severity": "critical", "pager": "agents"}}
+            {"for": "10m", "labels": {"severity": "critical", "pager": "agents", "namespace": "restricted"}}
         )
         alerts["CoreSpeedReauthWave"]["labels"]["pager"] = "agents"
     assert rendered["spec"]["groups"][0]["rules"] == expected
+
+
+@pytest.mark.parametrize(
+    "alerts",
+    [
+        {},
+        {"speedup": 7, "hold": 5400, "labels": {"namespace": "other"}},
+        {
+            "selector": {"job": "a b", "cluster": "eu-1"},
+            "labels": {"pager": 'a "b": corespeed_x ${span hold}'},
+            "runbook_url": "https://wiki.example/r?x=1",
+            "dashboard_url": "https://grafana.example/sub/",
+            "hold": "1.5d",
+            "rules": {
+                "CoreSpeedAccountNeedsReauth": {"enabled": False},
+                "CoreSpeedReauthOverdue": {"for": "2d", "severity": "page"},
+                "CoreSpeedReauthWave": {"accounts": 5, "within": "1h", "lasting": 0, "for": "90s"},
+                "CoreSpeedAccountFlapping": {"breaks": 2, "within": "1h30m", "labels": {"team": "yes"}},
+                "CoreSpeedToolsetDisappeared": {"for": "0s", "within": "12h"},
+                "CoreSpeedProbeFailing": {"failures": 3},
+            },
+        },
+    ],
+)
+def test_the_chart_and_generate_make_the_same_rules(alerts, tmp_path):
+    values = {"prometheusRule": {"enabled": True}, "config": {"alerts": alerts}}
+    manifests = ok(run("helm", "template", "test", CHART, "-n", "ours", "-f", "-", stdin=json.dumps(values)))
+    with_namespace = {**alerts, "labels": {"namespace": "ours", **alerts.get("labels", {})}}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump({"alerts": with_namespace}))
+    generated = ok(run_command("generate", "rules", "--config", tmp_path / "config.yaml"))
+    assert objects(manifests, "PrometheusRule")[0]["spec"] == yaml.safe_load(generated)
+    [config] = objects(manifests, "ConfigMap")
+    assert yaml.safe_load(config["data"]["config.yaml"])["alerts"] == alerts
 
 
 @EACH_EXAMPLE
@@ -242,5 +281,6 @@ def test_the_chart_keeps_up_with_the_code():
     assert principal.keys() == PrincipalEntry.model_fields.keys() - {"api_key_env"}
     assert principal["probes"]["items"]["properties"].keys() == Probe.model_fields.keys()
     assert schema["keySecrets"]["items"]["properties"].keys() ^ KeyDir.model_fields.keys() == {"name", "path"}
-    alerts = schema["prometheusRule"]["properties"]["alerts"]["properties"]
+    assert config["alerts"]["properties"].keys() == Alerts.model_fields.keys()
+    alerts = json.loads((CHART / "values.schema.json").read_text())["definitions"]["alertRules"]["properties"]
     assert alerts.keys() == {rule["alert"] for rule in shipped_rules() if "alert" in rule}

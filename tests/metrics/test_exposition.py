@@ -1,7 +1,6 @@
 """The cached rendering is prometheus-client's own, byte for byte."""
 
 import gzip
-import math
 import re
 
 import pytest
@@ -9,16 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.exposition import choose_encoder
 
+from exporter.config.entries import Expect
 from exporter.config.principals import Access, Principal
-from exporter.config.settings import Expect, Source
-from exporter.ledger.reads import PrincipalState, ProbeResult, Store
 from exporter.metrics.exposition import Exposition
-from exporter.metrics.families import PER_EXPORTER, PER_PRINCIPAL
+from exporter.metrics.families import OF_THE_FLEET, OF_THE_PROCESS
+from exporter.model.callers import Kind, Source
 from exporter.model.failures import Failure, Reason
 from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary
-from exporter.upstream.secrets.credentials import Kind
 from harness import ROOT
 from harness.processes import http
+from harness.scrapes import Scrape
+from tests.ledgers import SETTINGS, account, at, index, ledger_of, take
 
 PROMETHEUS_2 = "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5,*/*;q=0.1"
 PROMETHEUS_3 = "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.3"
@@ -29,44 +29,69 @@ ACCEPTS = ["", PROMETHEUS_2, PROMETHEUS_3] + [
 text = st.text(st.sampled_from('\\"\n{},= ') | st.characters(codec="utf-8"), max_size=5)
 count = st.integers(0, 2**48)
 failures = st.builds(Failure, st.sampled_from(Reason), text)
-accounts = st.builds(Account, text, text, st.sampled_from(Scope), st.just("needs_reauth") | text, text, text, text)
+accounts = st.builds(
+    Account,
+    st.just("a") | text,
+    st.just("a") | text,
+    st.sampled_from(Scope),
+    st.just("needs_reauth") | text,
+    text,
+    text,
+    text,
+)
 indexes = st.builds(IndexSummary, st.frozensets(text, max_size=2), st.lists(accounts, max_size=3).map(tuple))
 tools = st.builds(ToolsSummary, count, st.dictionaries(text, count, max_size=3), count, count)
 principals = st.builds(
     Principal,
-    name=text,
-    org=text,
-    access=st.just(Access("", None, None, frozenset(Source))),
+    name=st.sampled_from("ab") | text,
+    org=st.just("acme") | text,
+    access=st.just(Access("", frozenset(Source))),
     labels=st.dictionaries(st.sampled_from(["team", "Zone", "_x"]), text),
     expect=st.sampled_from([Expect(), Expect(present=["web"], absent=["social"])]),
 )
-probes = st.dictionaries(
-    text, st.builds(ProbeResult, st.none() | st.just("timeout"), st.floats(0, 2e9), count), max_size=2
-)
-changes = st.tuples(st.integers(0, 2), principals, st.sampled_from(Kind), indexes | failures, tools | failures, probes)
+codes = st.dictionaries(text, st.none() | st.just("timeout"), max_size=2)
+steps = st.tuples(principals, st.sampled_from(Kind), indexes | failures, tools | failures, codes, st.floats(0, 1e9))
 
 
-@given(st.lists(st.tuples(changes, st.sampled_from([0, math.inf])), max_size=4), st.sampled_from(ACCEPTS))
+@given(st.lists(steps, max_size=5), st.sampled_from(ACCEPTS))
 def test_it_equals_the_librarys_output_after_every_change(steps, accept):
-    store = Store()
-    exposition = Exposition(store, process_metrics=False)
+    ledger, now, everyone = ledger_of(), 0, {}
+    exposition = Exposition(ledger, process_metrics=False, clock=lambda: at(now))
     encoder, content_type = choose_encoder(accept)
 
     def compare():
         got_type, chunks = exposition.scrape(accept)
         assert (got_type, b"".join(chunks)) == (content_type, encoder(exposition.registry))
 
-    for (slot, principal, kind, index, listed, results), lifetime in steps:
-        state = store.principals.setdefault(slot, PrincipalState(principal))
-        state.principal = principal  # a reload, which the scrape must notice by itself
+    for principal, kind, accounts_read, listed, results, pause in steps:
+        everyone[principal.name] = principal
+        ledger.follow(SETTINGS, everyone.values(), at(now))  # a reload, which the scrape must notice by itself
         compare()
-        state.kind, state.probes = kind, results
-        state.index.record(index, 0.25, lifetime)
-        state.tools.record(listed, 0.5, math.inf)
-        exposition.refresh(state)
+        state = ledger.principals[principal.name]
+        take(ledger, principal.name, accounts_read, now, now + 0.25, Source.CONNECTORS, kind)
+        take(ledger, principal.name, listed, now, now + 0.5, Source.TOOLS, kind)
+        for name, code in results.items():
+            ledger.take_probe(state, name, code, at(now))
+        exposition.refresh(state, now)
+        compare()  # and so with what this read did to the others
+        now += pause  # and with expiry
         compare()
-        state.tools.expires_at = 0  # and so with expiry
-        compare()
+
+
+def test_another_principals_news_reaches_a_blind_ones_series():
+    ledger = ledger_of("blind", "sees")
+    exposition = Exposition(ledger, clock=lambda: at(3))
+    facts = lambda: Scrape(b"".join(exposition.scrape("")[1]).decode()).find(fact="needs_reauth")  # noqa: E731
+    for name in "blind", "sees":
+        take(ledger, name, index(account(status="needs_reauth")), 0)
+    take(ledger, "blind", Failure(Reason.TIMEOUT, ""), 1)
+    assert [(each.labels["principal"], each.labels.get("held")) for each in facts()] == [
+        ("blind", "true"),
+        ("sees", None),
+    ]
+    take(ledger, "sees", index(account()), 2)
+    exposition.refresh(ledger.principals["sees"], 2)
+    assert facts() == []
 
 
 @pytest.mark.parametrize(
@@ -89,4 +114,4 @@ def test_content_negotiation_and_gzip(serve, bot, accept, content_type):
 def test_the_docs_name_the_same_metrics_and_labels_as_the_code():
     rows = re.findall(r"^\| `(corespeed_\w+)` \|([^|]*)\|", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
     documented = {name: tuple(re.findall(r"`(\w+)`", labels)) for name, labels in rows}
-    assert documented == {family.name: family.labels for family in PER_PRINCIPAL + PER_EXPORTER}
+    assert documented == {family.name: family.labels for family in OF_THE_FLEET + OF_THE_PROCESS}

@@ -63,7 +63,8 @@ def test_a_removed_account_goes_at_once(serve, org, bot):
     exporter = serve(bot, stale_after="1h")
     assert exporter.after_reads(2).find(account="docs")
     org.accounts.clear()
-    scrape = exporter.scrape_until(lambda scrape: not scrape.find(account="docs") and not scrape.find(toolset="notion"))
+    scrape = exporter.scrape_until(lambda scrape: not scrape.find(account="docs") and scrape.find(fact="toolset_lost"))
+    assert {each.labels.get("fact") for each in scrape.find(toolset="notion")} == {"toolset_lost"}
     assert scrape.labels("accounts", "status") == {"needs_reauth"}
 
 
@@ -83,7 +84,14 @@ def test_a_failing_index_keeps_then_drops_its_series_and_never_zeroes_them(serve
     scrape = exporter.scrape_until(expired)
     assert (0, 1) in seen
     assert set(seen) <= {(1, 1), (0, 1), (0, None)}
-    assert not scrape.find(account="docs")
+    # All that is left of the account is the ledger's memory, under names of its own.
+    assert {each.name: each.labels.get("held") for each in scrape.find(account="docs")} == {
+        "account_last_known_needs_reauth": None,
+        "account_broken_since_timestamp_seconds": None,
+        "account_policy_timestamp_seconds": None,
+        "fact_confirmed_timestamp_seconds": "true",
+    }
+    assert scrape.value("account_last_known_needs_reauth") == 1
     assert scrape.value("tools_blocked", reason="needs_reauth") is None
     assert scrape.value("tools_listed") == 19
     assert scrape.value("source_failure", source="connectors", reason="upstream_error") == 1
@@ -207,3 +215,37 @@ def test_an_unknown_status_is_not_logged_as_mended(serve, docs, bot):
     docs.status = "revoked"
     assert wait_for(lambda: exporter.events("account status unknown"))[0]["status"] == "revoked"
     assert not exporter.events("account mended")
+
+
+def test_the_log_has_one_line_for_each_change_however_many_see_it(serve, configure, upstream, world, org, docs):
+    docs.status = "needs_reauth"
+    callers = [world.add_caller(org, f"p{i}") for i in range(12)]
+    exporter = serve(*callers)
+
+    def everyone_reads():
+        for _ in range(2):
+            upstream.seen.clear()
+            wait_for(lambda: len({seen.caller for seen in upstream.requests(source="connectors")}) == 12)
+
+    everyone_reads()
+    assert "first seen broken" in http.get(exporter.url).text
+    since = exporter.scrape().value("account_broken_since_timestamp_seconds")
+    configure(*callers, index_fields={"accounts_optional": True})
+    wait_for(lambda: exporter.events("settings reloaded"))
+    everyone_reads()
+    assert exporter.scrape().value("account_broken_since_timestamp_seconds") == since
+
+    docs.status, new = "connected", org.connect("slack", "new")
+    everyone_reads()
+    new.status = "needs_reauth"
+    everyone_reads()
+    org.accounts.remove(new)
+    everyone_reads()
+    lines = [json.loads(line) for line in exporter.output.splitlines()]
+    assert [(line["event"], line["account"]) for line in lines if "account" in line] == [
+        ("account found broken", "docs"),
+        ("account mended", "docs"),
+        ("account appeared", "new"),
+        ("account broke", "new"),
+        ("account removed", "new"),
+    ]

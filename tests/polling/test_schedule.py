@@ -13,18 +13,21 @@ from hypothesis import strategies as st
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
 from exporter.daemon import Daemon
-from exporter.ledger.reads import Store
+from exporter.ledger.book import Ledger
+from exporter.model import moments
 from exporter.polling import jobs, poller, workers
 from exporter.polling.poller import Poller
 from exporter.polling.schedule import next_slot
 from exporter.simulator import faults
+from tests import ledgers
 
 
 class Drive:
     """Stands in for the poller's `time` module, and ticks it once for each simulated second."""
 
     def __init__(self, upstream, config):
-        self.now, self.upstream, self.config, self.store = 0.0, upstream, config, Store()
+        self.now, self.upstream, self.config = 0.0, upstream, config
+        self.ledger = Ledger(config.settings, ledgers.at(0))
         self.sent = []
 
     def monotonic(self):
@@ -34,8 +37,9 @@ class Drive:
         return self.now
 
     def start(self):
-        self.poller = Poller(self.config.settings, self.store, lambda _: None)
-        self.poller.apply(self.config.settings, Roster().scan(self.config).principals)
+        self.poller = Poller(self.ledger, lambda *_: None)
+        self.ledger.follow(self.config.settings, Roster().scan(self.config).principals, ledgers.at(0))
+        self.poller.follow_the_ledger()
 
     async def run(self, seconds):
         for _ in range(seconds):
@@ -60,7 +64,7 @@ def drive(configure, upstream, monkeypatch, stack):
 
     def drive(*principals, **settings):
         drive = Drive(upstream, load_config(configure(*principals, **{"interval": "60s", **settings})))
-        for module in jobs, poller, workers:
+        for module in jobs, moments, poller, workers:
             monkeypatch.setattr(module, "time", drive)
         drive.start()
         stack.callback(lambda: runner.run(drive.poller.close()))
@@ -133,7 +137,7 @@ def test_a_key_swapped_by_symlink_is_used_at_the_next_poll_even_during_a_backoff
     (tmp_path / "..new").replace(tmp_path / "..data")
     clock.advance(11)
     assert len(clock.times(caller="renewed")) >= 1
-    assert clock.store.principals["bot"].index.failure is None
+    assert clock.ledger.principals["bot"].index.failure is None
 
 
 def test_tools_interval_spares_the_list_until_the_index_has_news(drive, org, bot):
@@ -144,7 +148,7 @@ def test_tools_interval_spares_the_list_until_the_index_has_news(drive, org, bot
     org.connect("slack", "new")
     clock.advance(12)
     assert len(clock.times("tools/list")) == before + 1
-    assert "slack" in clock.store.principals["bot"].tools.last_good.toolsets
+    assert "slack" in clock.ledger.principals["bot"].tools.last_good.toolsets
 
 
 def test_a_rejected_key_shows_on_both_sources_despite_tools_interval(drive, world, bot):
@@ -152,7 +156,7 @@ def test_a_rejected_key_shows_on_both_sources_despite_tools_interval(drive, worl
     clock.advance(5)
     world.revoke(bot)
     clock.advance(12)
-    assert [read.failure.reason for _, read in clock.store.principals["bot"].sources()] == ["credential_rejected"] * 2
+    assert [read.failure.reason for _, read in clock.ledger.principals["bot"].sources()] == ["credential_rejected"] * 2
 
 
 def test_a_change_in_the_index_costs_no_request_without_tools_interval(drive, docs, bot):
@@ -168,7 +172,7 @@ def test_a_probe_runs_at_start_and_every_15_minutes_whatever_its_outcome(drive, 
     clock = drive(entry(bot, probes=[{"name": "p", "tool": "notion__search"}]))
     clock.advance(1900)
     assert clock.times("tools/call") == [0, 900, 1800]
-    result = clock.store.principals["bot"].probes["p"]
+    result = clock.ledger.principals["bot"].probes["p"]
     assert (result.code, result.consecutive_failures) == ("network", 3)
 
 
@@ -188,9 +192,9 @@ def run_daemon(path, scenario):
         await daemon.start()
 
         async def more_polls():
-            goal = daemon.store.polls["connectors"] + 2
+            goal = daemon.ledger.polls["connectors"] + 2
             async with asyncio.timeout(30):
-                while daemon.store.polls["connectors"] < goal:  # noqa: ASYNC110 - the store has no event
+                while daemon.ledger.polls["connectors"] < goal:  # noqa: ASYNC110 - the ledger has no event
                     await asyncio.sleep(0.05)
 
         try:
@@ -209,7 +213,7 @@ def test_a_tick_that_comes_late_still_runs(configure, bot):
         async def late():
             ran.set()
 
-        daemon._clock.every("late", 2, late)
+        daemon._timers.every("late", 2, late)
         time.sleep(3.3)  # noqa: ASYNC251 - the busy loop
         for _ in range(10):
             await asyncio.sleep(0)
@@ -222,7 +226,7 @@ def test_a_tick_that_comes_late_still_runs(configure, bot):
 def test_a_jump_of_the_wall_clock_stops_and_expires_nothing(configure, bot, jump):
     async def scenario(daemon, more_polls):
         with time_machine.travel(time.time() + jump):
-            assert daemon.store.principals["bot"].view(time.monotonic()).index
+            assert daemon.ledger.principals["bot"].view(time.monotonic()).index
             await more_polls()
 
     run_daemon(configure(bot, stale_after="1m"), scenario)

@@ -1,11 +1,14 @@
+import asyncio
 import os
 
 import pytest
 
 from exporter.config.loading import load_config
 from exporter.config.principals import Roster
+from exporter.model.callers import Kind
 from exporter.model.failures import ReadError, Reason
-from exporter.upstream.secrets.credentials import Kind, read_credential
+from exporter.upstream.secrets.credentials import credential_of
+from exporter.upstream.secrets.keyring import Keyring
 from harness.exporter import write_config
 
 KEY = "sk-cs-abcdef123456"
@@ -16,8 +19,11 @@ def credential(tmp_path):
     def credential(content, top_level="http://127.0.0.1:1", **entry):
         if content is not None:
             (tmp_path / "key").write_bytes(content if isinstance(content, bytes) else content.encode())
-        path = write_config(tmp_path, top_level, principals=[{"name": "p", "api_key_file": "key", **entry}])
-        return read_credential(Roster().scan(load_config(path)).principals[0].access)
+        principals = [{"name": "p", "api_key_file": "key", **entry}]
+        config = load_config(write_config(tmp_path, top_level, timeout="200ms", principals=principals))
+        access = Roster().scan(config).principals[0].access
+        values = {source: asyncio.run(Keyring().get(source, config.settings)) for source in access.secrets}
+        return credential_of(access, values)
 
     return credential
 
@@ -25,8 +31,8 @@ def credential(tmp_path):
 @pytest.mark.parametrize("saved", ["{}", "{}\n", "{}\r\n", "\ufeff{}\r\n", " {} \t\n\n"])
 def test_keys_as_people_save_them(credential, monkeypatch, saved):
     monkeypatch.setenv("KEY", saved.format(KEY))
-    assert credential(saved.format(KEY)).token == KEY
-    assert credential(None, api_key_file=None, api_key_env="KEY").token == KEY
+    assert credential(saved.format(KEY)).headers == {"authorization": f"Bearer {KEY}"}
+    assert credential(None, api_key_file=None, api_key_env="KEY").headers == {"authorization": f"Bearer {KEY}"}
 
 
 @pytest.mark.parametrize(
@@ -76,10 +82,10 @@ def test_a_corespeed_key_never_goes_to_another_origin(credential, key, other):
 
 @pytest.mark.parametrize("allowed", ["https://GATEWAY.example:443/v2", "http://localhost:1", "http://[::1]:1"])
 def test_a_corespeed_key_may_go_to_the_same_origin_or_loopback(credential, allowed):
-    assert credential(KEY, "https://gateway.example", base_url=allowed).token == KEY
+    assert credential(KEY, "https://gateway.example", base_url=allowed).headers == {"authorization": f"Bearer {KEY}"}
 
 
 def test_another_server_inherits_nothing(credential, monkeypatch):
     monkeypatch.setenv("CORESPEED_API_KEY", KEY)
-    assert credential(None, api_key_file=None, base_url="https://other.example").token is None
+    assert credential(None, api_key_file=None, base_url="https://other.example").headers == {}
     assert credential("its-own-token", base_url="https://other.example").kind is Kind.UNKNOWN

@@ -2,12 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from exporter.config.index_fields import IndexFields
 from exporter.config.limits import Limits
-from exporter.model.failures import ReadError, Reason
-from exporter.model.summaries import summarize_index
-from exporter.upstream.index.parsing import IndexAccount, IndexFields, parse_index
+from exporter.model.callers import Kind
+from exporter.model.failures import ReadError, Reason, bad_response
+from exporter.upstream.index.parsing import IndexAccount
+from exporter.upstream.index.reading import IndexPages
 from exporter.upstream.index.shape import describe
-from exporter.upstream.secrets.credentials import Kind
+from exporter.upstream.summarizing import summarize_index
 
 BROKEN = {"alias": "docs", "status": "needs_reauth", "member_scope": False}
 NOTION = {"id": "notion", "accounts": [BROKEN]}
@@ -15,7 +17,10 @@ DOCS = IndexAccount("notion", "docs", "needs_reauth", False, None, None, None)
 
 
 def parse(document, **fields):
-    return parse_index(document, IndexFields(**fields), Limits())
+    pages = IndexPages(IndexFields(**fields), Limits())
+    if onward := pages.add(document):
+        raise bad_response(f"this is not the whole index: there is another page in {onward.found_in}")
+    return pages.whole()
 
 
 @pytest.mark.parametrize(
@@ -92,8 +97,10 @@ def test_no_accounts_is_believed_only_when_the_field_is_there_or_optional():
 
 
 def test_accounts_optional_cannot_hide_a_broken_account():
+    [account] = parse([{"id": "notion", **BROKEN}], accounts_optional=True).accounts
+    assert account[:3] == ("notion", "(connector)", "needs_reauth")
     with pytest.raises(ReadError, match="something needs reauthorization"):
-        parse([{"id": "notion", **BROKEN}], accounts_optional=True)
+        parse([{"id": "notion", "account": BROKEN, "x": [BROKEN]}], accounts_optional=True)
 
 
 def test_a_false_sign_of_paging_can_be_ignored():

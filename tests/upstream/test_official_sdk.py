@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from exporter.config.entries import Probe
 from exporter.config.loading import load_config
-from exporter.config.principals import Roster
-from exporter.config.settings import Probe
 from exporter.simulator import faults
-from exporter.upstream.client import new_client, tls_context
-from exporter.upstream.reader import Caller, Reader
+from exporter.upstream.client import new_client
+from exporter.upstream.reader import Reader
+from exporter.upstream.tls import tls_context
 from harness.processes import Process, free_port, http
 from harness.tools import fetched
+from tests.reading import caller_of
 
 SERVER = Path(__file__).with_name("sdk_server.py")
 PAGES = 3
@@ -44,7 +45,7 @@ def sdk_server(tmp_path, stack):
 def test_counts_and_probes_against_the_official_sdk(sdk_server, configure, major, modes, requests_once_known):
     url, requests = sdk_server(major, modes)
     config = load_config(configure({"name": "sdk", "base_url": url, "sources": ["tools"]}))
-    caller = Caller(Roster().scan(config).principals[0])
+    caller = caller_of(config)
 
     async def scenario():
         async with new_client(tls_context()) as client:

@@ -2,13 +2,18 @@ import json
 
 import pytest
 
-from exporter.config.settings import Probe
+from exporter.config.entries import Probe
 from exporter.diagnosis.advice import FOR_PROBE
 from exporter.model.failures import Failure, Reason
+from exporter.model.probes import ProbeCode
 from exporter.simulator import faults
-from exporter.upstream.calls import ProbeCode
+from harness import ROOT
 
 PROBE = Probe(name="probe", tool="web__search", arguments={"query": "x", "limit": 1})
+CONNECTOR_CODES = [
+    *("not_connected", "ambiguous_account", "rate_limited", "timeout"),
+    *("upstream_error", "upstream_unreachable", "upstream_response_invalid"),
+]
 
 
 def result(**fields):
@@ -30,6 +35,7 @@ def text(content):
         (result(content=[], isError=False), None),
         (result(isError=True, structuredContent=envelope("payment_required")), "payment_required"),
         (result(isError=True, content=[{"type": "image"}, text(json.dumps(envelope("needs_reauth")))]), "needs_reauth"),
+        *((result(isError=True, structuredContent=envelope(code)), code) for code in CONNECTOR_CODES),
         (result(isError=True, structuredContent=envelope("unbounded_code")), "tool_error"),
         (result(isError=True, structuredContent=envelope("not_listed")), "tool_error"),
         (result(isError=True, content=[text("[" * 100_000)]), "tool_error"),
@@ -59,3 +65,8 @@ def test_only_a_literal_true_permits_the_call(upstream, read, bot, annotations):
 
 def test_every_code_has_advice():
     assert FOR_PROBE.keys() == {*ProbeCode, *Reason}
+
+
+def test_every_code_has_a_runbook_entry():
+    runbook = (ROOT / "docs/runbooks.md").read_text().partition("## CoreSpeedProbeFailing")[2].partition("\n## ")[0]
+    assert [code for code in ProbeCode if f"`{code}`" not in runbook] == []

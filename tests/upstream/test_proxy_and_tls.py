@@ -4,9 +4,11 @@ import ssl
 import threading
 from contextlib import suppress
 
+import httpx
 import pytest
 import trustme
 
+from exporter.upstream.proxies import Proxies
 from exporter.upstream.reader import Reader
 from harness.exporter import run_command
 from harness.upstream import Upstream
@@ -77,12 +79,39 @@ def test_loopback_is_never_proxied(read, bot, proxy, trusted):
     assert not proxy
 
 
-def test_no_proxy_is_honoured(read, bot, proxy, trusted, monkeypatch):
-    # Another loopback address, on which nothing listens: only the proxy would answer for it.
-    assert "certificate" in read(bot, Reader.tools, base_url="https://127.0.0.2:1").detail
-    monkeypatch.setenv("NO_PROXY", "127.0.0.2")
+def test_no_proxy_is_honoured(read, bot, upstream, proxy, trusted, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _host, *more, **named: resolve("127.0.0.1", *more, **named))
+    url = upstream.url.replace("127.0.0.1", "gateway.test")
+    for no_proxy in "fd00::1, 10.0.0.0/8,[::2]", "fd00::/8,.gateway.test":
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        assert read(bot, Reader.tools, base_url=url).total == 22
+        assert len(proxy) == 1
+
+
+def test_all_of_the_loopback_range_is_direct(read, bot, proxy, trusted):
     assert read(bot, Reader.tools, base_url="https://127.0.0.2:1").detail == "cannot connect"
-    assert len(proxy) == 1
+    assert not proxy
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "direct", "proxied"),
+    [
+        ("example.com", ["example.com", "a.EXAMPLE.com."], ["notexample.com", "example.com.evil.test"]),
+        (" .example.com , other.test", ["example.com", "a.example.com", "other.test:8443"], ["com"]),
+        ("*", ["example.com", "[fd00::1]"], []),
+        ("10.0.0.0/8,192.168.1.7", ["10.9.8.7", "192.168.1.7"], ["11.0.0.1", "192.168.1.70", "ten.test"]),
+        ("fd00::/8 2001:db8::1", ["[fd00::5]", "[2001:db8:0::1]"], ["[2001:db8::2]", "10.0.0.1"]),
+        ("[2001:db8::1],example.com:8443", ["[2001:db8::1]", "example.com:8443"], ["example.com"]),
+        ("10.0.0.0/99,,/", [], ["10.0.0.1", "example.com"]),
+    ],
+)
+def test_no_proxy_is_read_as_curl_reads_it(monkeypatch, no_proxy, direct, proxied):
+    """Only the choice is made here. Nothing is sent."""
+    monkeypatch.setenv("https_proxy", "127.0.0.1:3128")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    chosen = {host: Proxies().for_url(httpx.URL(f"https://{host}")) for host in direct + proxied}
+    assert chosen == {**dict.fromkeys(direct), **dict.fromkeys(proxied, "http://127.0.0.1:3128")}
 
 
 @pytest.mark.parametrize(

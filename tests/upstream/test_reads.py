@@ -12,14 +12,14 @@ import pytest
 from aiohttp import web
 
 from exporter.config.loading import load_config
-from exporter.config.principals import Roster
 from exporter.model.failures import Failure
 from exporter.model.toolsets import toolset_of
 from exporter.polling.workers import Workers
 from exporter.simulator import faults
-from exporter.upstream.reader import Caller, Reader
+from exporter.upstream.reader import Reader
 from exporter.upstream.refusals import retry_after
 from harness.processes import free_port, wait_for
+from tests.reading import caller_of
 
 SSE = {"Content-Type": "text/event-stream"}
 BOTH = pytest.mark.parametrize("how", [Reader.index, Reader.tools])
@@ -176,11 +176,6 @@ def test_an_empty_index_beside_an_error_is_a_failure(upstream, read, bot, sign):
     assert read(bot, Reader.index).accounts == ()
 
 
-def test_a_link_header_announces_another_page(upstream, read, bot):
-    upstream.fail(faults.reply("[]", headers={"Link": '</connectors?page=2>; rel="next"'}))
-    assert "another page in the Link header" in read(bot, Reader.index).detail
-
-
 def test_pages_without_end_stop_at_the_limit(upstream, read, bot):
     upstream.fail(faults.endless_pages)
     assert read(bot, Reader.tools) == Failure("too_large", "the reply is past limits.pages (200)")
@@ -248,7 +243,7 @@ def test_retry_after_in_any_legal_form(value, seconds):
 
 def test_hundreds_of_cancelled_reads_leak_nothing(upstream, configure, bot):
     config = load_config(configure(bot))
-    caller, chance = Caller(Roster().scan(config).principals[0]), random.Random(1)
+    caller, chance = caller_of(config), random.Random(1)
     upstream.fault_for = lambda _: chance.choice([faults.drip, faults.hang, faults.delay(0.005), None])
     outcomes = []
 

@@ -1,57 +1,27 @@
-"""The connectors index. No sample of its JSON is public, and every guess about it is in this module.
+"""One page of the index, as connectors and accounts."""
 
-The worst outcome is a quiet "0 accounts need reauth", so whatever could hide an account fails the read.
-"""
-
-import re
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
-from exporter.config.fields import Name, Section
+from exporter.config.index_fields import IndexFields, compile_transform
 from exporter.config.limits import Limits
-from exporter.model.failures import ReadError, bad_response, past_limit
+from exporter.model.failures import ReadError, Trouble, bad_response, past_limit
+from exporter.model.summaries import NEEDS_REAUTH, WHOLE_CONNECTOR
 from exporter.text import label
-from exporter.upstream.decoding import decode_any
-from exporter.upstream.exchange import Exchange
-from exporter.upstream.refusals import RefusalError, error_code
 
-NEEDS_REAUTH = "needs_reauth"
-# The word for an account in good standing is not documented. alerts/rules.yaml has the same list.
-KNOWN_STATUSES = frozenset({"connected", "active", "ok", "healthy", NEEDS_REAUTH})
 UNNAMED = "unnamed"
 
 # Tried after the default, and only while the setting is left at it.
 _ALSO_TRIED = {"connectors": "data", "id": "slug"}
-_PAGING_SECTIONS = ("pagination", "paging", "meta", "links", "page_info", "pageInfo")
-# Field names here are lower-case and without underscores.
-_MORE_FIELDS = {"hasmore", "hasnext", "hasnextpage", "more"}
-_CURSOR_FIELD = re.compile(r"next(page)?(cursor|token|url|link|offset)?|continuation(token)?")
-_TOTAL_FIELDS = {"total", "totalcount", "totalitems", "totalresults"}
-_PAGE_COUNT_FIELDS = {"pages", "totalpages", "pagecount", "lastpage"}
 _SCOPE_WORDS = {
     **dict.fromkeys(["private", "personal", "member", "user"], True),
     **dict.fromkeys(["shared", "org", "organization"], False),
 }
 _MISSING: Any = object()
-
-
-class IndexFields(Section):
-    """Where each fact is. A dot steps into an object."""
-
-    list: Name = "connectors"
-    id: Name = "id"
-    accounts: Name = "accounts"
-    alias: Name = "alias"
-    status: Name = "status"
-    private: Name = "member_scope"
-    auth_type: Name = "auth.type"
-    key_verified: Name = "key_verified"
-    can_remove: Name = "can_remove"
-    reauth_statuses: frozenset[Name] = frozenset({NEEDS_REAUTH})
-    accounts_optional: bool = False
-    ignore_paging: bool = False
 
 
 class IndexAccount(NamedTuple):
@@ -70,123 +40,98 @@ class Index:
     accounts: list[IndexAccount]
 
 
-async def fetch_index(exchange: Exchange) -> tuple[Any, bool]:
-    """The JSON document, and whether a Link header announces another page."""
-    async with exchange.request("GET", "/connectors", {"Accept": "application/json"}) as response:
-        await exchange.raise_for_refusal(response)
-        document = decode_any(await exchange.body(response), exchange.limits)
-    # An empty list beside an error would read as every account removed.
-    if isinstance(document, dict) and (
-        document.get("error") or document.get("errors") or False in (document.get("success"), document.get("ok"))
-    ):
-        raise RefusalError(response.status_code, error_code(document), response.headers)
-    return document, "next" in response.links
+@dataclass(slots=True)
+class Page:
+    """Connectors and accounts are by the `id()` of the JSON object that each came from."""
+
+    size: int
+    connectors: dict[int, str]
+    accounts: dict[int, IndexAccount]
+    broken_connectors: list[IndexAccount]
+    has_accounts_field: bool
 
 
-def parse_index(document: Any, fields: IndexFields, limits: Limits, *, linked_page: bool = False) -> Index:
-    entries = _find_list(document, fields)
-    if linked_page and not fields.ignore_paging:
-        raise _paged("the Link header")
+def transformed(document: Any, fields: IndexFields) -> Any:
+    if fields.transform is None:
+        return document
+    try:
+        results = list(islice(compile_transform(fields.transform).input_text(json.dumps(document)), 2))
+    except (ValueError, RecursionError):
+        # jq's message quotes the data.
+        raise misfit("the transform fails on this reply", "transform") from None
+    if len(results) != 1:
+        raise misfit("the transform must give one result; put [ ] around it to collect several", "transform")
+    return results[0]
+
+
+def parse_page(document: Any, fields: IndexFields, limits: Limits) -> Page:
+    entries = document if isinstance(document, list) else getter(fields.list, _ALSO_TRIED.get(fields.list))(document)
+    if not isinstance(entries, list):
+        raise misfit(f"there is no list of connectors under `{fields.list}`", "list")
     if len(entries) > limits.toolsets:
         raise past_limit("toolsets", limits.toolsets)
 
-    get_id, get_accounts = _getter(fields.id, _ALSO_TRIED.get(fields.id)), _getter(fields.accounts)
-    connectors: set[str] = set()
-    accounts: list[IndexAccount] = []
-    has_accounts_field = fields.accounts_optional or not entries
+    page = Page(len(entries), {}, {}, [], has_accounts_field=False)
+    get_id, get_status = getter(fields.id, _ALSO_TRIED.get(fields.id)), getter(fields.connector_status)
+    get_accounts = getter(fields.accounts)
     for position, entry in enumerate(entries):
-        connector = _text(get_id(entry))
-        if connector is None:
-            raise _wrong(f"connector {position + 1} has no text field `{fields.id}`", "id")
-        connectors.add(label(connector))
-        found = get_accounts(entry)
-        if found is _MISSING:
+        if (name := _text(get_id(entry))) is None:
+            raise misfit(f"connector {position + 1} has no text field `{fields.id}`", "id")
+        connector = page.connectors[id(entry)] = label(name)
+        if isinstance(status := get_status(entry), str) and _status(status, fields.reauth_statuses) == NEEDS_REAUTH:
+            auth_type = _text(getter(fields.auth_type)(entry))
+            itself = IndexAccount(connector, WHOLE_CONNECTOR, NEEDS_REAUTH, None, auth_type, None, None)
+            page.broken_connectors.append(itself)
+        if (found := get_accounts(entry)) is _MISSING:
             continue
-        has_accounts_field = True
+        page.has_accounts_field = True
         if not isinstance(found, list | None):
-            raise _wrong(f"`{fields.accounts}` of connector {position + 1} is not a list", "accounts")
+            raise misfit(f"`{fields.accounts}` of connector {position + 1} is not a list", "accounts")
         if found:
-            if len(accounts) + len(found) > limits.accounts:
+            if len(page.accounts) + len(found) > limits.accounts:
                 raise past_limit("accounts", limits.accounts)
-            accounts += (_account(account, entry, label(connector), fields) for account in found)
-    if not accounts and _mentions_reauth(entries, fields):
-        raise _wrong(f"something needs reauthorization, yet no account is under `{fields.accounts}`", "accounts")
-    if not has_accounts_field:
-        raise _wrong(
-            f"no connector has the field `{fields.accounts}` (if a connector without accounts leaves it out, "
-            "set index_fields.accounts_optional: true)",
-            "accounts",
-        )
-    return Index(frozenset(connectors), accounts)
+            page.accounts.update({id(account): _account(account, entry, connector, fields) for account in found})
+    return page
 
 
-def _find_list(document: Any, fields: IndexFields) -> list[Any]:
-    if isinstance(document, list):
-        return document
-    entries = _getter(fields.list, _ALSO_TRIED.get(fields.list))(document)
-    if not isinstance(entries, list):
-        raise _wrong(f"there is no list of connectors under `{fields.list}`", "list")
-    envelope = document
-    for step in fields.list.split("."):
-        if isinstance(envelope, dict) and not fields.ignore_paging:
-            _refuse_more_pages(envelope, len(entries))
-            envelope = envelope.get(step)
-    return entries
+def misfit(what: str, setting: str) -> ReadError:
+    return bad_response(f"in the index, {what}; see index_fields.{setting}", Trouble.INDEX_SHAPE)
 
 
-def _refuse_more_pages(envelope: dict[str, Any], received: int) -> None:
-    sections = [envelope]
-    for section in sections:
-        sections += (section[name] for name in _PAGING_SECTIONS if isinstance(section.get(name), dict))
-        names = {key: key.lower().replace("_", "") for key in section}
-        # The last page may still have a cursor, for whatever is added later.
-        is_last = any(name in _MORE_FIELDS and section[key] is False for key, name in names.items())
-        for key, name in names.items():
-            value = section[key]
-            if name in _TOTAL_FIELDS | _PAGE_COUNT_FIELDS:
-                announces = isinstance(value, int) and value > (received if name in _TOTAL_FIELDS else 1)
-            else:
-                is_cursor = name == "cursor" or _CURSOR_FIELD.fullmatch(name)
-                announces = bool(value and (name in _MORE_FIELDS or (is_cursor and not is_last)))
-            if announces:
-                raise _paged(f"`{label(key)}`")
-
-
-def _mentions_reauth(entries: list[Any], fields: IndexFields) -> bool:
-    statuses = {NEEDS_REAUTH, *map(_normalized, fields.reauth_statuses)}
-    values = list(entries)
-    while values:
-        value = values.pop()
-        if isinstance(value, dict | list):
-            values += value.values() if isinstance(value, dict) else value
-        elif isinstance(value, str) and _normalized(value) in statuses:
-            return True
-    return False
+def squashed(text: str) -> str:
+    """So that needs_reauth, needsReauth and NEEDS-REAUTH are one word."""
+    return "".join(filter(str.isalnum, text)).lower()
 
 
 def _account(account: Any, entry: Any, connector: str, fields: IndexFields) -> IndexAccount:
-    status = _getter(fields.status)(account)
+    status = getter(fields.status)(account)
     if not (isinstance(status, str) and status.strip()):
-        raise _wrong(f"an account of {connector} has no text field `{fields.status}`", "status")
-    status = _normalized(status)
-    get_auth_type = _getter(fields.auth_type)
+        raise misfit(f"an account of {connector} has no text field `{fields.status}`", "status")
+    get_auth_type = getter(fields.auth_type)
     return IndexAccount(
         connector,
-        _text(_getter(fields.alias)(account)) or UNNAMED,
-        NEEDS_REAUTH if status in map(_normalized, fields.reauth_statuses) else label(status),
-        _private(_getter(fields.private)(account)),
+        _text(getter(fields.alias)(account)) or UNNAMED,
+        _status(status, fields.reauth_statuses),
+        _private(getter(fields.private)(account)),
         _text(get_auth_type(account)) or _text(get_auth_type(entry)),
-        _flag(_getter(fields.key_verified)(account)),
-        _flag(_getter(fields.can_remove)(account)),
+        _flag(getter(fields.key_verified)(account)),
+        _flag(getter(fields.can_remove)(account)),
     )
 
 
-def _normalized(status: str) -> str:
-    return status.strip().lower().replace("-", "_").replace(" ", "_")
+def _status(status: str, reauth_statuses: frozenset[str]) -> str:
+    return _short_status(label(status.strip()), reauth_statuses)
+
+
+@lru_cache(maxsize=256)
+def _short_status(status: str, reauth_statuses: frozenset[str]) -> str:
+    if (squashed(status) or status) in {squashed(word) or word for word in (NEEDS_REAUTH, *reauth_statuses)}:
+        return NEEDS_REAUTH
+    return status.lower().replace("-", "_").replace(" ", "_")
 
 
 @lru_cache(maxsize=64)
-def _getter(path: str, otherwise: str | None = None) -> Callable[[Any], Any]:
+def getter(path: str, otherwise: str | None = None) -> Callable[[Any], Any]:
     steps = path.split(".")
 
     def get(root: Any) -> Any:
@@ -194,7 +139,7 @@ def _getter(path: str, otherwise: str | None = None) -> Callable[[Any], Any]:
         for step in steps:
             value = value.get(step, _MISSING) if isinstance(value, dict) else _MISSING
         if otherwise and (value is _MISSING or value is None):
-            return _getter(otherwise)(root)
+            return getter(otherwise)(root)
         return value
 
     return get
@@ -212,17 +157,3 @@ def _private(value: Any) -> bool | None:
 
 def _flag(value: Any) -> bool | None:
     return value if isinstance(value, bool) else None
-
-
-def _wrong(what: str, setting: str) -> ReadError:
-    return bad_response(
-        f"in the index, {what}. Run `corespeed-exporter shape` and put the right field in "
-        f"index_fields.{setting}, or report its output if none fits"
-    )
-
-
-def _paged(by: str) -> ReadError:
-    return bad_response(
-        f"the index announces another page in {by}, and paging is not supported. Report this with the output of "
-        "`corespeed-exporter shape`, or set index_fields.ignore_paging if the reply is in fact whole"
-    )

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 HIDDEN_KEY = "<key>"
@@ -26,13 +27,32 @@ def _describe(values: list[Any], path: str, depth: int, accounts_field: str) -> 
         if isinstance(value, list) and value:
             children["[]"] += value
         elif isinstance(value, dict):
-            is_map = path.endswith(f".{accounts_field}") or (depth > 0 and _looks_like_a_map(value))
+            is_map = _is_map(value, path, accounts_field)
             for key, child in value.items():
-                # A list keeps its key even in a map: that is where the user must point a setting.
-                is_field = _FIELD_NAME.fullmatch(key) and (not is_map or isinstance(child, list))
-                children[f".{key if is_field else HIDDEN_KEY}"].append(child)
+                children[_step(key, child, is_map)].append(child)
     for step, found in children.items():
         yield from _describe(found, path + step, depth + 1, accounts_field)
+
+
+def place_of(trail: Iterable[tuple[Any, str | int]], accounts_field: str) -> str:
+    """The path that `describe` prints for a value, from each container on the way and the step taken in it."""
+    path = "$"
+    for container, key in islice(trail, _MAX_DEPTH):
+        if isinstance(key, int):
+            path += "[]"
+        else:
+            path += _step(key, container[key], _is_map(container, path, accounts_field.rpartition(".")[2]))
+    return path
+
+
+def _step(key: str, child: Any, in_a_map: bool) -> str:
+    # A list keeps its key even in a map: that is where the user must point a setting.
+    is_field = _FIELD_NAME.fullmatch(key) and (not in_a_map or isinstance(child, list))
+    return f".{key if is_field else HIDDEN_KEY}"
+
+
+def _is_map(value: dict[str, Any], path: str, accounts_field: str) -> bool:
+    return path.endswith(f".{accounts_field}") or (path != "$" and _looks_like_a_map(value))
 
 
 def _looks_like_a_map(value: dict[str, Any]) -> bool:

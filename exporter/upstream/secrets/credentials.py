@@ -1,85 +1,64 @@
-"""Reads a principal's key. No error from here holds any part of one."""
+"""A principal's secrets as the headers of its requests, once they are known to be fit to send."""
 
-import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
-from pathlib import Path
 
 from exporter.config.principals import Access
-from exporter.model.failures import ReadError, Reason
-from exporter.text import redact
+from exporter.config.secrets import FromCommand, Secret
+from exporter.model.callers import Kind
+from exporter.model.failures import Trouble, unreadable
+from exporter.text import AGENT_KEY_PREFIX, KEY_PREFIX, MEMBER_KEY_PREFIX
+from exporter.upstream.secrets.sources import key_for_another_server
 
-MAX_KEY_BYTES = 16 * 1024
-
-_FIT_FOR_A_HEADER = re.compile(r"[!-~]+")
-_WRAPPED = re.compile(r"""^["']|[=:]["']?sk-csa?-""")
-
-
-class Kind(StrEnum):
-    MEMBER = "member"
-    AGENT = "agent"
-    SESSION = "session"
-    UNKNOWN = "unknown"
-
-    @property
-    def is_api_key(self) -> bool:
-        return self in {Kind.MEMBER, Kind.AGENT}
+_ONE_WORD = re.compile(r"[!-~]+")
+_ONE_LINE = re.compile(r"[ -~]+")
+_WRAPPED = re.compile(rf"""^["']|[=:]["']?{KEY_PREFIX}""")
+_ANY_KEY = re.compile(KEY_PREFIX)
+_SHORTEST_TO_HIDE = 8  # a shorter one would match our own words
 
 
 @dataclass(frozen=True, slots=True)
 class Credential:
-    token: str | None = field(repr=False)
     kind: Kind
+    headers: dict[str, str] = field(repr=False)
+    values: Mapping[Secret, str] = field(repr=False)
+
+    def hidden_in(self, text: str) -> str:
+        for word in (word for value in self.values.values() for word in value.split()):
+            if len(word) >= _SHORTEST_TO_HIDE:
+                text = text.replace(word, "[redacted]")
+        return text
 
 
-def read_credential(access: Access) -> Credential:
-    if access.key_file:
-        origin, token = f"key file {access.key_file}", _read_key_file(access.key_file)
-    elif access.key_variable:
-        origin = f"variable {access.key_variable}"
-        if access.key_variable not in os.environ:
-            raise _unreadable(f"{origin} is not set")
-        token = os.environ[access.key_variable].removeprefix("\ufeff")
-    else:
-        return Credential(None, Kind.UNKNOWN)
+def credential_of(access: Access, values: Mapping[Secret, str]) -> Credential:
+    for source, value in values.items():
+        check_fit_to_send(access, source, value)
+    headers = {name.lower(): each if isinstance(each, str) else values[each] for name, each in access.headers}
+    if access.key:
+        headers["authorization"] = f"Bearer {values[access.key]}"
+    return Credential(_kind_of(headers.get("authorization", "").removeprefix("Bearer "), access), headers, values)
 
-    token = token.strip()
-    if not token:
-        raise _unreadable(f"{origin} is empty")
-    if len(token) > MAX_KEY_BYTES or not _FIT_FOR_A_HEADER.fullmatch(token):
-        raise _unreadable(f"{origin} must hold the key alone: one line of ASCII with no spaces")
-    if _WRAPPED.search(token):
-        raise _unreadable(f"{origin} must hold the key alone, without quotes or a variable's name")
-    if not access.may_send_api_key and ("sk-cs-" in token or "sk-csa-" in token):
-        raise _unreadable(f"{origin} holds a CoreSpeed key, which goes only to the top-level base_url")
-    return Credential(token, _kind_of(token, access))
+
+def check_fit_to_send(access: Access, source: Secret, value: str) -> None:
+    if source != access.key:
+        if not _ONE_LINE.fullmatch(value):
+            raise unreadable(f"{source} must hold the header's value alone: one line of ASCII")
+    elif not _ONE_WORD.fullmatch(value):
+        raise unreadable(f"{source} must hold the key alone: one line of ASCII with no spaces", _trouble(source))
+    elif _WRAPPED.search(value):
+        raise unreadable(f"{source} must hold the key alone, without quotes or a variable's name", _trouble(source))
+    if not access.may_send_api_key and _ANY_KEY.search(value):
+        raise key_for_another_server(source)
+
+
+def _trouble(source: Secret) -> Trouble | None:
+    return Trouble.COMMAND if isinstance(source, FromCommand) else None
 
 
 def _kind_of(token: str, access: Access) -> Kind:
-    if token.startswith("sk-csa-"):
+    if token.startswith(AGENT_KEY_PREFIX):
         return Kind.AGENT
-    if token.startswith("sk-cs-"):
+    if token.startswith(MEMBER_KEY_PREFIX):
         return Kind.MEMBER
-    return Kind.SESSION if access.on_corespeed else Kind.UNKNOWN
-
-
-def _read_key_file(path: Path) -> str:
-    try:
-        # Without O_NONBLOCK, a named pipe in a key folder would stop every principal.
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            content = os.read(descriptor, MAX_KEY_BYTES + 1)
-        finally:
-            os.close(descriptor)
-        if len(content) > MAX_KEY_BYTES:
-            raise _unreadable(f"key file {path} is larger than {MAX_KEY_BYTES:,} bytes")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise _unreadable(f"key file {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise _unreadable(f"key file {path} is not UTF-8 text") from None
-
-
-def _unreadable(detail: str) -> ReadError:
-    return ReadError(Reason.CREDENTIAL_UNREADABLE, redact(detail))
+    return Kind.SESSION if token and access.on_corespeed else Kind.UNKNOWN

@@ -1,0 +1,140 @@
+"""The entries of `principals` and `key_dirs`."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from exporter.config.connecting import Command, Headers, OAuth2, Tls
+from exporter.config.fields import (
+    BaseUrl,
+    Endpoint,
+    FilePath,
+    Interval,
+    LabelName,
+    Name,
+    Section,
+    Text,
+    Toolset,
+    VariableName,
+    check_name,
+)
+from exporter.config.secrets import FromCommand, FromFile, FromVariable, Secret
+from exporter.model.callers import Source
+from exporter.model.toolsets import SEPARATOR, is_toolset_name
+
+
+class Expect(Section):
+    present: frozenset[Toolset] = frozenset()
+    absent: frozenset[Toolset] = frozenset()
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        if both := self.present & self.absent:
+            raise ValueError(f"{min(both)} cannot be both present and absent")
+        return self
+
+
+class Probe(Section):
+    name: Name
+    tool: Name = Field(repr=False)
+    arguments: dict[str, JsonValue] = Field(default={}, repr=False)
+    interval: Interval = 900.0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.tool.isascii() or " " in self.tool:
+            raise ValueError("tool must be ASCII with no spaces, as MCP's tool names are")
+        if self.name == self.tool:
+            raise ValueError("name becomes a label, so it must differ from tool")
+        return self
+
+
+class CommonEntry(Section):
+    """What a listed principal and a key folder have in common."""
+
+    org: Name = "default"
+    labels: dict[LabelName, Name] = Field(default={})
+    expect: Expect = Expect()
+    sources: frozenset[Source] = frozenset(Source)
+
+    @model_validator(mode="after")
+    def _sources_cover_the_rest(self) -> Self:
+        if not self.sources:
+            raise ValueError("sources needs connectors, tools or both")
+        if Source.TOOLS not in self.sources and (self.expect.present or self.expect.absent):
+            raise ValueError("expect needs tools among the sources")
+        return self
+
+
+class KeyDir(CommonEntry):
+    path: FilePath
+    prefix: Annotated[Text, AfterValidator(lambda prefix: prefix and check_name(prefix))] = ""
+
+
+class PrincipalEntry(CommonEntry):
+    name: Name
+    api_key_file: FilePath | None = None
+    api_key_env: VariableName | None = None
+    api_key_command: Command | None = Field(default=None, repr=False)
+    oauth2: OAuth2 | None = None
+    base_url: BaseUrl | None = None
+    mcp_url: Endpoint | None = Field(default=None, repr=False)
+    headers: Headers = Field(default={})
+    tls: Tls | None = None
+    toolset_separator: Name = SEPARATOR
+    probes: tuple[Probe, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mcp_url_implies_tools(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("mcp_url") and data.get("sources") is None:
+            return {**data, "sources": [Source.TOOLS]}
+        return data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        keys = self._keys_given()
+        if len(keys) > 1:
+            raise ValueError(f"give {keys[0]} or {keys[1]}, not both")
+        if self.mcp_url and self.base_url:
+            raise ValueError("give base_url or mcp_url, not both")
+        if self.mcp_url and Source.CONNECTORS in self.sources:
+            raise ValueError("mcp_url is read for tools alone; to read an index too, give base_url")
+        if self.probes and Source.TOOLS not in self.sources:
+            raise ValueError("probes needs tools among the sources")
+        if not all(is_toolset_name(name, self.toolset_separator) for name in self.expect.present):
+            raise ValueError("expect.present takes toolsets, which end before toolset_separator")
+        refuse_repeats("probes", (probe.name for probe in self.probes))
+        return self
+
+    @property
+    def refines_a_folder(self) -> bool:
+        """With neither a key nor a server of its own, it adds to the key folder's principal of that name."""
+        return not (self._keys_given() or self.base_url or self.mcp_url)
+
+    def key(self, folder: Path) -> Secret | None:
+        if self.api_key_file:
+            return FromFile(folder / self.api_key_file)
+        if self.api_key_command:
+            return FromCommand(self.api_key_command, folder)
+        if self.oauth2:
+            return self.oauth2.secret(folder, self.tls.files(folder) if self.tls else None)
+        return FromVariable(self.api_key_env) if self.api_key_env else None
+
+    def urls(self) -> list[tuple[str, str]]:
+        token_url = self.oauth2.token_url if self.oauth2 else None
+        urls = {"base_url": self.base_url, "mcp_url": self.mcp_url, "oauth2.token_url": token_url}
+        return [(key, url) for key, url in urls.items() if url]
+
+    def _keys_given(self) -> list[str]:
+        given = [key for key in ("api_key_file", "api_key_env", "api_key_command", "oauth2") if getattr(self, key)]
+        return given + [f"headers.{name}" for name in self.headers if name.lower() == "authorization"]
+
+
+def refuse_repeats(what: str, names: Iterable[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise ValueError(f"{times} {what} have the name {name}")

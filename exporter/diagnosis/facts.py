@@ -1,0 +1,106 @@
+"""What is so, as far as is known: the statements that alerts are made from.
+
+The rules only merge these across processes, and keep them while no process can speak.
+"""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from exporter.diagnosis.causes import expectations
+from exporter.ledger.book import Ledger
+from exporter.ledger.reads import PrincipalState
+from exporter.ledger.records import AccountRecord
+from exporter.model.callers import Source
+from exporter.model.failures import CREDENTIAL_REASONS
+
+STALLED = "stalled"
+
+
+class FactType(StrEnum):
+    NEEDS_REAUTH = "needs_reauth"
+    FLAPPING = "flapping"
+    UNKNOWN_STATUS = "unknown_status"
+    TOOLSET_LOST = "toolset_lost"
+    EXPECTATION_UNMET = "expectation_unmet"
+    CREDENTIAL_BAD = "credential_bad"
+    UNREAD = "unread"
+    PROBE_FAILING = "probe_failing"
+    WATCHED = "watched"
+
+
+class Fact(NamedTuple):
+    type: FactType
+    source: Source
+    confirmed: float
+    about: dict[str, str]
+    held: bool = False  # last known, so that a later read elsewhere may overrule it
+    began_after: float | None = None
+
+
+def facts_of(state: PrincipalState, ledger: Ledger, now: float) -> Iterator[Fact]:
+    yield from _about_the_index(state, now)
+    yield from _about_the_list(state, now)
+    yield from _about_the_reads(state, now)
+    for name, result in state.probes.items():
+        if result.consecutive_failures >= ledger.settings.alerts.rules.CoreSpeedProbeFailing.failures:
+            yield Fact(FactType.PROBE_FAILING, Source.TOOLS, result.timestamp, {"probe": name, **_team(state)})
+
+
+def undecided_probes(state: PrincipalState, ledger: Ledger) -> Iterator[str]:
+    """Those that may have been failing before the process started, for all that it has seen."""
+    enough = ledger.settings.alerts.rules.CoreSpeedProbeFailing.failures
+    for probe in state.principal.probes:
+        result = state.probes.get(probe.name)
+        if result is None or not (result.has_succeeded or result.consecutive_failures >= enough):
+            yield probe.name
+
+
+def flapping(ledger: Ledger) -> Iterator[AccountRecord]:
+    """As of each account's last read, so that breaks do not age out while nobody can see it."""
+    rule = ledger.settings.alerts.rules.CoreSpeedAccountFlapping
+    for record in ledger.accounts.ever_broke.values():
+        if len(record.breaks) >= rule.breaks:
+            age = record.confirmed.monotonic - record.breaks[-rule.breaks]
+            if age <= ledger.alerting(rule.within):
+                yield record
+
+
+def _about_the_index(state: PrincipalState, now: float) -> Iterator[Fact]:
+    viewer = state.viewer
+    if viewer.confirmed is None:
+        return
+    confirmed, held = viewer.confirmed.wall, viewer.is_blind(now)
+    for key, record in viewer.accounts.items():
+        if record.claims and record.viewers[viewer].broken:
+            about = {"connector": key.connector, "account": key.account, "owner": key.owner}
+            yield Fact(FactType.NEEDS_REAUTH, Source.CONNECTORS, confirmed, about, held)
+    for status in viewer.unknown_statuses():
+        yield Fact(FactType.UNKNOWN_STATUS, Source.CONNECTORS, confirmed, {"status": status}, held)
+
+
+def _about_the_list(state: PrincipalState, now: float) -> Iterator[Fact]:
+    if state.tools.succeeded is None:
+        return
+    confirmed, held, changes = state.tools.succeeded.wall, not state.tools.is_current(now), state.toolsets_changed_after
+    for toolset in state.lost_toolsets():
+        yield Fact(FactType.TOOLSET_LOST, Source.TOOLS, confirmed, {"toolset": toolset}, held, changes[toolset].wall)
+    for toolset, expect, met, _ in expectations(state.last_known_view()):
+        if not met:
+            about, after = {"toolset": toolset, "expect": expect, **_team(state)}, changes.get(toolset)
+            yield Fact(FactType.EXPECTATION_UNMET, Source.TOOLS, confirmed, about, held, after.wall if after else None)
+
+
+def _about_the_reads(state: PrincipalState, now: float) -> Iterator[Fact]:
+    for source, read in state.sources():
+        if rejected := read.rejected:
+            about = {"reason": rejected.failure.reason, **_team(state)}
+            yield Fact(FactType.CREDENTIAL_BAD, source, rejected.at.wall, about, rejected is not read.last_failed)
+        if read.failure and read.last_failed and read.failure.reason not in CREDENTIAL_REASONS:
+            yield Fact(FactType.UNREAD, source, read.last_failed.at.wall, {"reason": read.failure.reason})
+        elif read.has_stalled(now) and read.succeeded:
+            yield Fact(FactType.UNREAD, source, read.succeeded.wall, {"reason": STALLED})
+
+
+def _team(state: PrincipalState) -> dict[str, str]:
+    return {"team": state.principal.labels.get("team", "")}

@@ -1,0 +1,27 @@
+"""The ledger's events as log lines, each with its fix."""
+
+from collections.abc import Iterable
+
+from exporter.diagnosis import advice
+from exporter.ledger.events import Change, Event
+from exporter.logs import log
+
+
+def write(events: Iterable[Event]) -> None:
+    for event in events:
+        fields = {"principal": event.principal, "org": event.org, **event.about}
+        if fix := _fix(event):
+            log.warning(event.change.value, **fields, fix=fix)
+        else:
+            log.info(event.change.value, **fields)
+
+
+def _fix(event: Event) -> str | None:
+    match event.change:
+        case Change.BROKE | Change.FOUND_BROKEN:
+            return advice.REAUTHORIZE
+        case Change.STATUS_UNKNOWN:
+            return advice.UNKNOWN_STATUS
+        case Change.PROBE_FAILED:
+            return advice.FOR_PROBE[str(event.about["code"])]
+    return advice.for_failure(event.failure) if event.failure else None

@@ -1,0 +1,42 @@
+"""Jinja for files that hold Go templates of their own."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from exporter.diagnosis import advice
+
+
+def render(name: str, **variables: Any) -> str:
+    return _environment().get_template(f"{name}.j2").render(**variables)
+
+
+def quoted(text: str) -> str:
+    """A YAML scalar that reads back as this text."""
+    is_plain = re.fullmatch(r"[a-z][\w/.#-]*", text, re.ASCII) and text.lower() not in _YAML_WORDS
+    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def flow(mapping: Mapping[str, str]) -> str:
+    return "{" + ", ".join(f"{quoted(key)}: {quoted(value)}" for key, value in mapping.items()) + "}"
+
+
+_YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        *("<%", "%>", "<<", ">>", "<#", "#>"),
+        loader=jinja2.PackageLoader("exporter.generate"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(advice=advice, quoted=quoted, flow=flow)
+    return environment

@@ -1,0 +1,156 @@
+"""The ledger. It takes settings and reads, is given the time, does no I/O, and returns what changed."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from exporter.config.principals import Principal
+from exporter.config.settings import Settings
+from exporter.ledger.accounts import Accounts
+from exporter.ledger.events import Change, Event
+from exporter.ledger.reads import PrincipalState, ProbeResult
+from exporter.ledger.records import Viewer
+from exporter.model.callers import Kind, Source
+from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
+from exporter.model.moments import Moment
+from exporter.model.summaries import IndexSummary, ToolsSummary
+
+MOST_EVENTS = 1000
+
+
+class Read(NamedTuple):
+    source: Source
+    outcome: IndexSummary | ToolsSummary | Failure
+    kind: Kind
+    began: Moment
+    ended: Moment
+
+
+class Ledger:
+    def __init__(self, settings: Settings, now: Moment, *, reads_expire: bool = True) -> None:
+        self.settings, self.settings_applied = settings, now
+        self.principals: dict[str, PrincipalState] = {}
+        self.orgs_with_an_index: set[str] = set()
+        self.accounts = Accounts()
+        self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
+        self.first_reads_pending = 0
+        self.polls: Counter[Source] = Counter()
+        self.poll_failures: Counter[tuple[Source, Reason]] = Counter()
+        self.reload_problem: str | None = None
+        self.unreadable_key_dirs: list[str] = []
+        self._reads_expire = reads_expire
+
+    def follow(self, settings: Settings, principals: Iterable[Principal], now: Moment) -> list[Event]:
+        """A principal keeps its state, the same object, for as long as its reads keep their meaning."""
+        before, old = self.settings, self.principals
+        if settings is not before:
+            self.settings, self.settings_applied = settings, now
+        if settings.account_labels != before.account_labels:  # no alias may outlast the switch to hashes
+            old, self.accounts = {}, Accounts()
+            self.events.clear()
+        same_meaning = settings.index_fields == before.index_fields
+        self.principals = {each.name: _state_for(each, old.get(each.name), same_meaning) for each in principals}
+        states = self.principals.values()
+        self.orgs_with_an_index = {
+            each.principal.org for each in states if Source.CONNECTORS in each.principal.access.sources
+        }
+        self.first_reads_pending = sum(not read.was_read for each in states for _, read in each.sources())
+        gone = {each.viewer for each in old.values()} - {each.viewer for each in states}
+        by_name = sorted(gone, key=lambda viewer: viewer.name)
+        return self._noted(event for viewer in by_name for event in self.accounts.forget(viewer, now))
+
+    def take_read(self, state: PrincipalState, read: Read) -> list[Event]:
+        source, outcome, ended = state.source(read.source), read.outcome, read.ended
+        summary_before, succeeded_before, failure_before = source.last_good, source.succeeded, source.failure
+        self.first_reads_pending -= not source.was_read
+        self.polls[read.source] += 1
+        state.kind = read.kind
+        lifetime = self.settings.lifetime_of(read.source) if self._reads_expire else float("inf")
+        source.record(outcome, read.began, ended, lifetime)
+
+        events = []
+        if isinstance(outcome, Failure):
+            self.poll_failures[read.source, outcome.reason] += 1
+            if not (failure_before and failure_before.reason is outcome.reason):
+                about = {"source": read.source.value, "reason": outcome.reason.value, "detail": outcome.detail}
+                events.append(_event(Change.SOURCE_FAILED, state, ended, outcome, **about))
+            if read.source is Source.CONNECTORS:
+                events += self.accounts.take_failure(state.viewer, ended)
+            return self._noted(events)
+
+        if failure_before:
+            events.append(_event(Change.SOURCE_RECOVERED, state, ended, source=read.source.value))
+        for other in state.index, state.tools:  # the credential works, unless a source is refusing it now
+            if not (other.failure and other.failure.reason in CREDENTIAL_REASONS):
+                other.rejected = None
+        if isinstance(source.last_good, IndexSummary):
+            state.viewer.sighted_until = source.expires_at
+            events += self.accounts.take_read(state.viewer, source.last_good, read.began, ended)
+            self.accounts.expire_clearings(ended.monotonic - self.alerting(self.settings.alerts.hold))
+        else:
+            if succeeded_before and summary_before and source.last_good is not summary_before:
+                events += _compare_lists(state, summary_before, source.last_good, succeeded_before, ended)
+            self._expire_toolset_changes(state, ended)
+        return self._noted(events)
+
+    def take_probe(self, state: PrincipalState, name: str, code: str | None, now: Moment) -> list[Event]:
+        before = state.probes.get(name) or ProbeResult(None, 0.0, 0)
+        streak = before.consecutive_failures + 1 if code else 0
+        state.probes[name] = ProbeResult(code, now.wall, streak, before.has_succeeded or not code)
+        if code == before.code:
+            return []
+        if code is None:
+            return self._noted([_event(Change.PROBE_RECOVERED, state, now, probe=name)])
+        return self._noted([_event(Change.PROBE_FAILED, state, now, probe=name, code=code)])
+
+    def alerting(self, seconds: float) -> float:
+        """A duration of the `alerts` settings, as it runs."""
+        return seconds / self.settings.alerts.speedup
+
+    def _expire_toolset_changes(self, state: PrincipalState, now: Moment) -> None:
+        changes = state.toolsets_changed_after
+        while changes:
+            name, after = next(iter(changes.items()))
+            within = self.alerting(self.settings.alerts.rules.CoreSpeedToolsetDisappeared.within)
+            if now.monotonic - after.monotonic < within and len(changes) <= self.settings.limits.toolsets:
+                return
+            del changes[name]
+
+    def _noted(self, events: Iterable[Event]) -> list[Event]:
+        events = list(events)
+        self.events.extend(events)
+        return events
+
+
+def _state_for(principal: Principal, old: PrincipalState | None, same_meaning: bool) -> PrincipalState:
+    if old is None or old.principal.org != principal.org:
+        return PrincipalState(principal, Viewer(principal.org, principal.name))
+    if same_meaning and old.principal.access == principal.access:
+        if old.principal != principal:
+            kept = {each.name for each in principal.probes if each in old.principal.probes}
+            old.principal, old.probes = principal, {name: old.probes[name] for name in old.probes if name in kept}
+        return old
+    if principal.access.url != old.principal.access.url or Source.CONNECTORS not in principal.access.sources:
+        return PrincipalState(principal, Viewer(principal.org, principal.name))
+    # It reads the same index in a new way. Until it has, its accounts stand as last known.
+    old.viewer.sighted_until = 0.0
+    return PrincipalState(principal, old.viewer)
+
+
+def _compare_lists(
+    state: PrincipalState, before: ToolsSummary, after: ToolsSummary | None, last_read: Moment, now: Moment
+) -> Iterator[Event]:
+    assert after is not None
+    gone, new = before.toolsets.keys() - after.toolsets.keys(), after.toolsets.keys() - before.toolsets.keys()
+    for name in sorted(gone | new):
+        state.toolsets_changed_after.pop(name, None)
+        if name in gone or name in state.principal.expect.absent:
+            state.toolsets_changed_after[name] = last_read
+    about = {"tools_before": before.total, "tools": after.total}
+    yield _event(Change.TOOLS_CHANGED, state, now, None, **about, toolsets_gone=sorted(gone), toolsets_new=sorted(new))
+
+
+def _event(
+    change: Change, state: PrincipalState, now: Moment, failure: Failure | None = None, /, **about: object
+) -> Event:
+    return Event(change, now.wall, state.principal.org, state.principal.name, about, failure)

@@ -1,0 +1,30 @@
+"""What changed, as the ledger tells it: once, however many principals saw it."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from exporter.model.failures import Failure
+
+
+class Change(StrEnum):
+    BROKE = "account broke"
+    FOUND_BROKEN = "account found broken"  # when it broke is unknown
+    MENDED = "account mended"
+    STATUS_UNKNOWN = "account status unknown"
+    APPEARED = "account appeared"
+    REMOVED = "account removed"
+    UNWATCHED = "broken account no longer watched"
+    SOURCE_FAILED = "source failed"
+    SOURCE_RECOVERED = "source recovered"
+    TOOLS_CHANGED = "tool list changed"
+    PROBE_FAILED = "probe failed"
+    PROBE_RECOVERED = "probe recovered"
+
+
+class Event(NamedTuple):
+    change: Change
+    timestamp: float
+    org: str
+    principal: str  # whose read showed it
+    about: dict[str, object]
+    failure: Failure | None = None

@@ -1,0 +1,88 @@
+"""The whole index, page after page. Nothing is returned of one that could not be read to its end."""
+
+from collections.abc import Callable
+from typing import Any
+
+from exporter.config.index_fields import IndexFields
+from exporter.config.limits import Limits
+from exporter.model.failures import past_limit
+from exporter.model.summaries import NEEDS_REAUTH
+from exporter.upstream.decoding import decode_any
+from exporter.upstream.exchange import Exchange
+from exporter.upstream.index.paging import Onward, Received, find_onward, next_url, paging_error
+from exporter.upstream.index.parsing import Index, IndexAccount, misfit, parse_page, transformed
+from exporter.upstream.index.signs import Signs
+from exporter.upstream.refusals import RefusalError, error_code
+
+
+async def read_index(
+    exchange: Exchange, first: str, fields: IndexFields, on_page: Callable[[Any], object] = lambda _: None
+) -> Index:
+    pages, url, visited = IndexPages(fields, exchange.limits), first, {first}
+    while True:
+        reply, link = await _fetch(exchange, url)
+        on_page(reply)
+        if (onward := pages.add(reply, link)) is None:
+            return pages.whole()
+        url = next_url(onward, url, first, fields)
+        if url in visited:
+            raise paging_error(f"repeats a cursor in {onward.found_in}, so its pages never end")
+        if len(visited) >= exchange.limits.pages:
+            raise past_limit("pages", exchange.limits.pages)
+        visited.add(url)
+
+
+async def _fetch(exchange: Exchange, url: str) -> tuple[Any, str | None]:
+    """The JSON, and the next page's address if a Link header gives one."""
+    async with exchange.request("GET", url, {"Accept": "application/json"}) as response:
+        await exchange.raise_for_refusal(response)
+        reply = decode_any(await exchange.body(response), exchange.limits)
+    # An empty list beside an error would read as every account removed.
+    if isinstance(reply, dict) and (
+        reply.get("error") or reply.get("errors") or False in (reply.get("success"), reply.get("ok"))
+    ):
+        raise RefusalError(response, error_code(reply))
+    links = response.links.values()
+    return reply, next((link["url"] for link in links if "next" in link.get("rel", "").lower().split()), None)
+
+
+class IndexPages:
+    def __init__(self, fields: IndexFields, limits: Limits) -> None:
+        self._fields = fields
+        self._limits = limits
+        self._signs = Signs(fields, limits)
+        self._pages = self._entries = 0
+        self._connectors: set[str] = set()
+        self._accounts: list[IndexAccount] = []
+        self._broken_connectors: dict[str, IndexAccount] = {}
+        self._has_accounts_field = fields.accounts_optional
+
+    def add(self, reply: Any, link: str | None = None) -> Onward | None:
+        document = transformed(reply, self._fields)
+        page = parse_page(document, self._fields, self._limits)
+        self._signs.check_page(reply, document, page)
+        self._pages += 1
+        self._entries += page.size
+        self._connectors.update(page.connectors.values())
+        self._accounts += page.accounts.values()
+        self._broken_connectors.update({each.connector: each for each in page.broken_connectors})
+        self._has_accounts_field |= page.has_accounts_field
+        for limit, count in ("toolsets", len(self._connectors)), ("accounts", len(self._accounts)):
+            if count > getattr(self._limits, limit):
+                raise past_limit(limit, getattr(self._limits, limit))
+        if document is reply:
+            return find_onward([reply], link, Received(self._pages, self._entries, None), self._fields)
+        received = Received(self._pages, len(self._connectors), len(self._accounts))
+        return find_onward([document, reply], link, received, self._fields)
+
+    def whole(self) -> Index:
+        if self._connectors and not self._has_accounts_field:
+            raise misfit(
+                f"no connector has the field `{self._fields.accounts}` (if a connector without accounts leaves it "
+                "out, set index_fields.accounts_optional: true)",
+                "accounts",
+            )
+        explained = {account.connector for account in self._accounts if account.status == NEEDS_REAUTH}
+        accounts = self._accounts + [each for name, each in self._broken_connectors.items() if name not in explained]
+        self._signs.check_whole(sum(account.status == NEEDS_REAUTH for account in accounts))
+        return Index(frozenset(self._connectors), accounts)

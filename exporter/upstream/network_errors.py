@@ -1,0 +1,55 @@
+"""Turns an exception into a reason. Its own text is never shown: it quotes headers and bodies."""
+
+import re
+
+import aiohttp
+import httpx
+from aiohttp.http import HttpProcessingError
+
+from exporter.logs import log
+from exporter.model.failures import Failure, ReadError, Reason, Trouble, bad_response
+
+NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, httpx.HTTPError, httpx.InvalidURL)
+
+_DROPPED = aiohttp.ServerDisconnectedError | aiohttp.ClientOSError | aiohttp.ClientConnectionResetError
+# OpenSSL's names for the alerts that a server sends. Under TLS 1.3 they come after the handshake, as a failed read.
+_WANTS_CERTIFICATE = re.compile(r"ALERT_CERTIFICATE_REQUIRED")
+_REFUSES_CERTIFICATE = re.compile(r"ALERT_(UNKNOWN_CA|\w+_CERTIFICATE|CERTIFICATE_\w+|DECRYPT_ERROR|ACCESS_DENIED)")
+
+
+def is_dropped_connection(error: Exception) -> bool:
+    return isinstance(error, _DROPPED) and not isinstance(error, aiohttp.ClientConnectorError)
+
+
+def network_error(error: Exception, *, unanswered_over_tls: bool) -> ReadError:
+    if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
+        return ReadError(Reason.NETWORK, "the proxy cannot be reached or refused to connect", Trouble.PROXY)
+    if isinstance(error, aiohttp.ClientResponseError | httpx.RemoteProtocolError | httpx.InvalidURL):
+        return bad_response("the reply is not valid HTTP")
+    return ReadError(Reason.NETWORK, *_cause(error, unanswered_over_tls))
+
+
+def _cause(error: Exception, unanswered_over_tls: bool) -> tuple[str, Trouble | None]:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return "the server's TLS certificate is not trusted, or is for another name", Trouble.UNTRUSTED_SERVER
+    if _WANTS_CERTIFICATE.search(str(error)):
+        return "the server wants a TLS client certificate", Trouble.CLIENT_CERTIFICATE
+    if _REFUSES_CERTIFICATE.search(str(error)):
+        return "the server wants a TLS client certificate that it trusts", Trouble.CLIENT_CERTIFICATE
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "the host name does not resolve", None
+    if isinstance(error, aiohttp.ClientSSLError) or (
+        isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, ConnectionResetError)
+    ):
+        return "the TLS handshake failed; the server may want a client certificate", Trouble.TLS_HANDSHAKE
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return "cannot connect", None
+    if unanswered_over_tls and is_dropped_connection(error):
+        # Servers on asyncio refuse a client in this way, with no alert.
+        return "the server closed TLS without answering; it may want a client certificate", Trouble.TLS_HANDSHAKE
+    return "the connection broke before the reply was complete", None
+
+
+def internal_failure(error: Exception) -> Failure:
+    log.error("a read failed inside the exporter", exc_info=error)
+    return Failure(Reason.INTERNAL, f"a bug in the exporter ({type(error).__name__})")

@@ -1,0 +1,126 @@
+"""When an account counts as broken, and what the ledger says of it."""
+
+import gc
+import tracemalloc
+
+import pytest
+
+from exporter.config.secrets import FromVariable
+from exporter.ledger.accounts import MOST_CLEARINGS
+from exporter.ledger.book import MOST_EVENTS
+from exporter.model.failures import Failure, Reason
+from tests.ledgers import SETTINGS, account, at, index, ledger_of, principal, take, tools
+
+FINE, BROKEN, GONE = index(account()), index(account(status="needs_reauth")), index()
+OUTAGE = Failure(Reason.NETWORK, "")
+
+
+def told(ledger):
+    return [event.change.removeprefix("account ") for event in ledger.events if "account" in event.about]
+
+
+def broken(ledger):
+    return {key.account: record.broken.since.wall for key, record in ledger.accounts.broken.items()}
+
+
+def test_a_break_is_dated_once_and_an_old_one_is_not_called_new():
+    ledger = ledger_of("a", "b")
+    old = account("old", "needs_reauth")
+    for time, status in [(0, "connected"), (10, "needs_reauth"), (20, "needs_reauth")]:
+        take(ledger, "a", index(account(status=status), old), time)
+        take(ledger, "b", index(account(status=status), old), time + 1)
+    assert (told(ledger), broken(ledger)) == (["found broken", "broke"], {"old": 0, "docs": 10})
+    assert [record.confirmed.wall for record in ledger.accounts.broken.values()] == [21, 21]
+
+
+def test_the_last_known_state_outlasts_a_year_of_blindness():
+    ledger = ledger_of("a", principal("other", "beta"))
+    take(ledger, "a", BROKEN, 0)
+    for day in range(1, 366):
+        take(ledger, "a", OUTAGE, day * 86400)
+        take(ledger, "other", GONE, day * 86400)
+    [record] = ledger.accounts.broken.values()
+    assert (record.confirmed.wall, record.is_last_known(365 * 86400), told(ledger)) == (0, True, ["found broken"])
+
+
+@pytest.mark.parametrize(("news", "word"), [(FINE, "mended"), (GONE, "removed")])
+def test_a_slow_reply_undoes_neither_a_mend_nor_a_removal(news, word):
+    ledger = ledger_of("slow", "quick")
+    take(ledger, "slow", BROKEN, 0)
+    take(ledger, "quick", BROKEN, 1)
+    take(ledger, "slow", OUTAGE, 2)
+    take(ledger, "quick", news, 11, 12)
+    take(ledger, "slow", BROKEN, 10, 30)
+    assert (told(ledger), broken(ledger)) == (["found broken", word], {})
+    take(ledger, "slow", BROKEN, 40)
+    assert broken(ledger) == {"docs": 40}
+
+
+def test_callers_that_disagree_leave_the_account_broken_and_the_log_quiet():
+    ledger = ledger_of("a", "b", "stranger")
+    for time in range(0, 600, 60):
+        for offset, (name, reply) in enumerate({"a": BROKEN, "b": FINE, "stranger": GONE}.items()):
+            take(ledger, name, reply, time + offset)
+    assert (told(ledger), broken(ledger)) == (["found broken"], {"docs": 0})
+
+
+def test_a_caller_that_never_had_the_account_cannot_clear_it():
+    ledger = ledger_of("a", "stranger")
+    take(ledger, "a", BROKEN, 0)
+    take(ledger, "a", OUTAGE, 1)
+    take(ledger, "stranger", GONE, 2)
+    assert broken(ledger) == {"docs": 0}
+
+
+def test_one_empty_reply_does_not_reset_what_others_still_see_but_holds_once_they_go_blind():
+    ledger = ledger_of("a", "b")
+    for time, (name, reply) in enumerate([("a", BROKEN), ("b", BROKEN), ("a", GONE), ("b", BROKEN), ("b", OUTAGE)]):
+        take(ledger, name, reply, time)
+    assert broken(ledger) == {"docs": 0}
+    for time, (name, reply) in enumerate([("b", BROKEN), ("a", BROKEN), ("a", GONE), ("b", OUTAGE)], start=10):
+        take(ledger, name, reply, time)
+    assert (told(ledger), ledger.accounts.records) == (["found broken", "removed"], {})
+
+
+def test_a_reload_keeps_what_it_does_not_remove():
+    ledger = ledger_of("a", "b")
+    take(ledger, "b", FINE, 0)
+    take(ledger, "a", index(account(status="needs_reauth"), account("own", "needs_reauth", "private")), 5)
+    ledger.follow(SETTINGS, [principal("a", key=FromVariable("MOVED")), principal("b", labels={"team": "x"})], at(6))
+    assert broken(ledger) == {"docs": 5, "own": 5}
+    ledger.follow(SETTINGS, [principal("b")], at(7))
+    assert broken(ledger) == {"docs": 5}
+    ledger.follow(SETTINGS, [principal("b", "beta")], at(8))
+    assert ledger.accounts.records == {}
+    assert told(ledger) == ["broke", "found broken", *["broken account no longer watched"] * 2]
+
+
+def test_a_lost_toolset_is_remembered_for_a_day_or_until_it_is_back():
+    ledger = ledger_of("a")
+    state = ledger.principals["a"]
+    for time, listed in [(0, "abc"), (60, "abc"), (120, "a"), (180, "ab")]:
+        take(ledger, "a", tools(*listed), time)
+    assert state.toolsets_changed_after == {"c": at(60)}
+    take(ledger, "a", tools(*"ab"), 60 + 86400)
+    assert state.lost_toolsets() == []
+
+
+def test_memory_is_bounded_under_churn():
+    ledger, sizes = ledger_of("a", "b"), []
+    tracemalloc.start()
+    for time in range(900):
+        statuses = ["needs_reauth", "connected", f"status-{time}"]
+        churned = [
+            account(f"{time}-{i}", statuses[i % 3], ["shared", "private", "unknown"][i // 10]) for i in range(30)
+        ]
+        for name in "ab":
+            take(ledger, name, index(*churned), time)
+        take(ledger, "a", tools(*(f"{time}-{i}" for i in range(12))), time)
+        if time in {599, 899}:
+            gc.collect()
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert (len(ledger.accounts.records), len(ledger.events)) == (40, MOST_EVENTS)
+    assert len(ledger.accounts.clearings) == MOST_CLEARINGS
+    assert len(ledger.principals["a"].lost_toolsets()) == SETTINGS.limits.toolsets
+    assert sizes[1] < 1.1 * sizes[0]

@@ -1,0 +1,123 @@
+"""Random reads, failures, late replies and reloads, against a model that is too plain to be fast."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from exporter.config.secrets import FromVariable
+from exporter.diagnosis.findings import findings
+from exporter.ledger.events import Change
+from exporter.model.failures import Failure, Reason
+from tests.ledgers import SETTINGS, account, at, index, ledger_of, principal, take
+
+NAMES = "abc"
+CALM_STEPS = 18
+
+
+class Model:
+    """Keeps each principal's last reply, and asks of each account: what did the reply that began last say?
+
+    A shared account is one thing that all can see. A private one is its owner's alone.
+    """
+
+    def __init__(self):
+        self.replies, self.blind, self.shared_news = {}, set(), (-1, {})
+
+    def read(self, name, began, accounts):
+        self.replies[name] = began, accounts
+        self.blind.discard(name)
+        if began > self.shared_news[0]:
+            self.shared_news = began, {key: broken for key, broken in accounts.items() if not key[1]}
+
+    def broken(self):
+        private = {
+            key for _, accounts in self.replies.values() for key, broken in accounts.items() if broken and key[1]
+        }
+        return private | {key for key, broken in self.shared_news[1].items() if broken}
+
+    def ever_said_broken(self):
+        return {key for _, accounts in self.replies.values() for key, broken in accounts.items() if broken}
+
+    def is_settled(self):
+        """Every principal that can read has the shared accounts as the latest reply has them, and one can."""
+        sighted = [accounts for name, (_, accounts) in self.replies.items() if name not in self.blind]
+        latest = self.shared_news[1]
+        return bool(sighted) and all({k: v for k, v in each.items() if not k[1]} == latest for each in sighted)
+
+
+def play(seed, steps):
+    """Yields the ledger, the model and the events after each step."""
+    chance, world, in_flight = random.Random(seed), {}, {}
+    configured = {name: principal(name) for name in NAMES}
+    ledger, model = ledger_of(*configured.values()), Model()
+    for step in range(steps + CALM_STEPS):
+        now, name, events = step / 100, chance.choice(NAMES), []
+        action = chance.choices(["change", "read", "fail", "reload"], [2, 12, 2, 1])[0]
+        if step >= steps:  # the world stands still, those who can read do, and the blind stay so
+            name = NAMES[step % len(NAMES)]
+            action = "fail" if name in model.blind else "read"
+        if action == "change":
+            key = chance.choice("xy"), chance.choice(["", "", name])
+            world[key] = chance.choice([True, True, False, None])
+            world = {key: broken for key, broken in world.items() if broken is not None}
+        elif action == "reload":
+            in_flight.pop(name, None)
+            if name in configured and chance.random() < 0.5:
+                del configured[name]
+                model.replies.pop(name, None)
+            else:
+                configured[name] = principal(name, key=FromVariable(str(step)))
+                model.blind.add(name)
+            events = ledger.follow(SETTINGS, configured.values(), at(now))
+        elif name in configured and name not in in_flight:
+            in_flight[name] = now, {key: broken for key, broken in world.items() if key[1] in {"", name}}
+        elif name in configured:
+            began, seen = in_flight.pop(name)
+            if action == "fail":
+                model.blind.add(name)
+                outcome = Failure(Reason.TIMEOUT, "")
+            else:
+                model.read(name, began, seen)
+                outcome = index(
+                    *(
+                        account(alias, "needs_reauth" if broken else "connected", "private" if owner else "shared")
+                        for (alias, owner), broken in seen.items()
+                    )
+                )
+            events = take(ledger, name, outcome, began, now)
+        yield ledger, model, action, events
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_ledger_agrees_with_the_model(seed):
+    compared = Counter()
+    for run in range(100):
+        before, logged = {}, Counter()
+        for ledger, model, action, events in play(seed * 100 + run, 200):
+            broken = {(key.account, key.owner): record.broken for key, record in ledger.accounts.broken.items()}
+            private = {key for key in broken if key[1]}
+            assert private == {key for key in model.broken() if key[1]}
+            if model.is_settled():
+                assert model.broken() <= broken.keys()
+                assert broken.keys() - model.broken() <= model.ever_said_broken()
+                compared["exactly" if broken.keys() == model.broken() else "held"] += 1
+            # An account that stays broken keeps its date, and a failure or a reload breaks nothing.
+            assert all(broken[key] == before[key] for key in broken.keys() & before.keys())
+            assert action == "read" or broken.keys() <= before.keys()
+            # The log alone is enough to follow which accounts are broken.
+            for event in events:
+                key = event.about.get("account"), event.principal * (event.about.get("scope") == "private")
+                if event.change in {Change.BROKE, Change.FOUND_BROKEN}:
+                    assert not logged[key]
+                    logged[key] = 1
+                elif event.change in {Change.MENDED, Change.REMOVED, Change.UNWATCHED}:
+                    assert logged.pop(key, 0) or event.change is Change.REMOVED
+            assert (+logged).keys() == broken.keys()
+            assert len([each for each in findings(ledger, 2) if each.type == "needs_reauth"]) == len(broken)
+            assert all(record.claims == len(record.claimants) for record in ledger.accounts.records.values())
+            before = broken
+        if model.is_settled():
+            # What may remain is a blind principal's account that no sighted one has a word on.
+            assert broken.keys() - model.broken() <= model.ever_said_broken() - model.shared_news[1].keys()
+    assert compared["exactly"] > 10_000

@@ -1,0 +1,44 @@
+"""Ledgers that are fed by hand, with no upstream."""
+
+from exporter.config.entries import Expect
+from exporter.config.principals import Access, Principal
+from exporter.config.settings import Settings
+from exporter.ledger.book import Ledger, Read
+from exporter.model.callers import Kind, Source
+from exporter.model.moments import Moment
+from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary
+
+SETTINGS = Settings(base_url="http://127.0.0.1:1")
+
+
+def at(seconds):
+    return Moment(seconds, seconds)
+
+
+def principal(name, org="acme", sources=Source, labels=None, expect=None, probes=(), **access):
+    return Principal(name, org, Access("", frozenset(sources), **access), labels or {}, expect or Expect(), probes)
+
+
+def ledger_of(*principals, settings=SETTINGS):
+    ledger = Ledger(settings, at(0))
+    ledger.follow(settings, [principal(each) if isinstance(each, str) else each for each in principals], at(0))
+    return ledger
+
+
+def account(name="docs", status="connected", scope="shared", connector="notion"):
+    return Account(connector, name, Scope(scope), status, "oauth", "unknown", "true")
+
+
+def index(*accounts):
+    return IndexSummary(frozenset({"notion", "slack"}), tuple(sorted(accounts)))
+
+
+def tools(*toolsets):
+    return ToolsSummary(3 * len(toolsets), dict.fromkeys(toolsets, 3), 0, len(toolsets))
+
+
+def take(ledger, name, outcome, began, ended=None, source=None, kind=Kind.MEMBER):
+    """Returns the events."""
+    source = source or (Source.TOOLS if isinstance(outcome, ToolsSummary) else Source.CONNECTORS)
+    read = Read(source, outcome, kind, at(began), at(began if ended is None else ended))
+    return ledger.take_read(ledger.principals[name], read)
