@@ -36,8 +36,8 @@ image:
 	scripts/check-image
 
 tools: $(UV)
-	scripts/fetch-tools prometheus prometheus_3 victoria_metrics alertmanager blackbox kubernetes grafana_schema \
-		mcp_2025 mcp_servers
+	scripts/fetch-tools prometheus prometheus_3 victoria_metrics alertmanager alertmanager_newer blackbox \
+		kubernetes grafana_schema mcp_2025 mcp_servers
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv

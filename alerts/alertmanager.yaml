@@ -1,54 +1,77 @@
-# Routing and inhibition for the alerts in rules.yaml. The receivers are placeholders: put your
-# own pager and chat integrations in them, and a route for each of your teams.
+# Made by `corespeed-exporter generate alertmanager`. Put your own addresses in the receivers.
+# `corespeed-exporter generate templates` makes the file that this names, which goes beside it.
+templates: [corespeed.tmpl]
+
 route:
   receiver: chat
   # By org, so that a suspended organization is one notification and not one for each principal.
-  # Alerts about accounts also carry `connector`, which keeps unrelated apps apart.
-  group_by: [alertname, org, connector]
+  # A drill never shares a message or an incident with a real alert.
+  group_by: [alertname, org, connector, drill, cluster]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 12h
   routes:
-    # A suspended organization goes blind 25 minutes later. That is the same incident.
-    - matchers: ['alertname=~"CoreSpeedCredentialRejected|CoreSpeedBlind"', 'severity="critical"']
-      receiver: pager
-      group_by: [org]
-      repeat_interval: 4h
     - matchers: ['severity="critical"']
       receiver: pager
       repeat_interval: 4h
-    # `team` comes from a principal's labels, on the alerts that are about one principal.
-    - matchers: ['team="support"']
-      receiver: team-support
+      continue: true # its team is told too
+      routes:
+        # A suspended organization goes blind 25 minutes later. That is the same incident.
+        - matchers: ['alertname=~"CoreSpeedCredentialRejected|CoreSpeedBlind"']
+          group_by: [org, cluster]
 
 inhibit_rules:
-  # A wave is one incident, however many accounts it takes.
+  # A wave is one incident, however many accounts it takes. It hides none that has a team or is critical.
   - source_matchers: ['alertname="CoreSpeedReauthWave"']
-    target_matchers: ['alertname=~"CoreSpeedAccountNeedsReauth|CoreSpeedReauthOverdue|CoreSpeedAccountFlapping"']
-    equal: [org, connector]
+    target_matchers: ['alertname=~"CoreSpeedAccountNeedsReauth|CoreSpeedReauthOverdue|CoreSpeedAccountFlapping"', 'team=""', 'drill=""']
+    equal: [org, connector, cluster]
   - source_matchers: ['alertname="CoreSpeedReauthWave"']
     target_matchers: ['alertname="CoreSpeedReauthDrift"']
-    equal: [org]
-  - source_matchers: ['alertname="CoreSpeedReauthOverdue"']
-    target_matchers: ['alertname="CoreSpeedAccountNeedsReauth"']
-    equal: [org, connector, account, principal]
+    equal: [org, cluster]
+  # Shared accounts only. A private one's overdue alert is a warning, which other rules may mute in turn.
+  - source_matchers: ['alertname="CoreSpeedReauthOverdue"', 'principal=""']
+    target_matchers: ['alertname="CoreSpeedAccountNeedsReauth"', 'drill=""']
+    equal: [org, connector, account, principal, cluster]
   - source_matchers: ['alertname="CoreSpeedBlind"']
     target_matchers: ['alertname="CoreSpeedSourceDown"']
-    equal: [org]
+    equal: [org, cluster]
   # With no exporter, every organization is blind for the same reason.
   - source_matchers: ['alertname="CoreSpeedExporterAbsent"']
     target_matchers: ['alertname="CoreSpeedBlind"']
   - source_matchers: ['alertname="CoreSpeedCredentialRejected"']
     target_matchers: ['alertname="CoreSpeedProbeFailing"']
-    equal: [org, principal]
+    equal: [org, principal, cluster]
 
 receivers:
   - name: pager
-    webhook_configs:
-      - url: http://127.0.0.1:5001/pager
+    pagerduty_configs:
+      - routing_key: placeholder
+        url: http://127.0.0.1:5001/pager # remove this line to reach PagerDuty
+        description: '{{ template "corespeed.pagerduty.description" . }}'
+        severity: '{{ template "corespeed.pagerduty.severity" . }}'
+        details: {firing: '{{ template "corespeed.pagerduty.details" . }}', resolved: ""}
+        links:
+          - {text: Connectors, href: '{{ template "corespeed.fix_url" . }}'}
+          - {text: Runbook, href: '{{ template "corespeed.runbook_url" . }}'}
+          - {text: Dashboard, href: '{{ template "corespeed.dashboard_url" . }}'}
   - name: chat
-    webhook_configs:
-      - url: http://127.0.0.1:5001/chat
-  - name: team-support
-    webhook_configs:
-      - url: http://127.0.0.1:5001/team-support
+    slack_configs:
+      - &slack
+        api_url: http://127.0.0.1:5001/chat
+        send_resolved: true
+        title: '{{ template "corespeed.slack.title" . }}'
+        title_link: '{{ template "corespeed.runbook_url" . }}'
+        text: '{{ template "corespeed.slack.text" . }}'
+        fallback: '{{ template "corespeed.slack.title" . }}'
+        color: '{{ template "corespeed.slack.color" . }}'
+        mrkdwn_in: [pretext] # and not the text, where * or _ in an alias would format it
+  # No route leads here. For mail, name it in one, or copy its email_configs into another receiver.
+  - name: email
+    email_configs:
+      - to: on-call@example.com
+        from: alertmanager@example.com
+        smarthost: 127.0.0.1:2525
+        send_resolved: true
+        headers: {Subject: '{{ template "corespeed.email.subject" . }}'}
+        text: '{{ template "corespeed.email.text" . }}'
+        html: '{{ template "corespeed.email.html" . }}'

@@ -21,6 +21,7 @@ services:
     image: prom/alertmanager:v0.25.0
     volumes:
       - ../alerts/alertmanager.yaml:/etc/alertmanager/alertmanager.yml:ro
+      - ../alerts/corespeed.tmpl:/etc/alertmanager/corespeed.tmpl:ro
     ports: ["127.0.0.1:9093:9093"]
 
   grafana:

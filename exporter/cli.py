@@ -15,6 +15,13 @@ from exporter.text import printable, redact
 
 _EXIT_CODES = "Exit codes: 0 fine, 1 findings (check), 2 bad usage or settings, 3 could not read the upstream."
 
+_GENERATED = {
+    "rules": "for Prometheus or vmalert",
+    "alertmanager": "a whole config, with a route for each team",
+    "templates": "its Slack, PagerDuty and email texts",
+    "stack-values": "those two as values for kube-prometheus-stack",
+}
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -53,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     shape = command("shape", "print the index's keys and types, with no values")
     shape.add_argument("principal", metavar="PRINCIPAL", nargs="?", help="default: the first that reads the index")
     generate = command("generate", "print a file for another program, made from the settings")
-    generate.add_argument("what", choices=["rules"], help="rules: for Prometheus or vmalert")
+    generate.add_argument("what", choices=_GENERATED, help="; ".join(map(": ".join, _GENERATED.items())))
     return parser
 
 

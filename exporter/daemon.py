@@ -11,6 +11,7 @@ from exporter.config.file_changes import FileChanges
 from exporter.config.loading import Config
 from exporter.config.principals import Roster
 from exporter.diagnosis import journal
+from exporter.diagnosis.remarks import remarks
 from exporter.ledger.book import Ledger
 from exporter.ledger.events import Event
 from exporter.ledger.reads import PrincipalState
@@ -96,17 +97,17 @@ class Daemon:
     def _apply(self) -> None:
         settings = self.config.settings
         scan = self._roster.scan(self.config)
-        warnings = {*scan.unreadable.values(), *scan.warnings}
-        for warning in sorted(warnings - self._warned):
-            log.warning(warning)
-        self._warned = warnings
         self.ledger.unreadable_key_dirs = list(scan.unreadable.values())
         ours = [each for each in scan.principals if each.belongs_to(settings.shard)]
         journal.write(self.ledger.follow(settings, ours, moment()))
         self._poller.follow_the_ledger()
+        warnings = {*scan.unreadable.values(), *scan.warnings, *remarks(self.ledger, moment(), whole_fleet=False)}
+        for warning in sorted(warnings - self._warned):
+            log.warning(warning)
+        self._warned = warnings
 
     def _report(self, state: PrincipalState, events: list[Event]) -> None:
-        self._exposition.refresh(state, time.monotonic())
+        self._exposition.refresh(state, moment())
         journal.write(events)
 
     async def _rescan(self) -> None:

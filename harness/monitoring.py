@@ -1,15 +1,13 @@
-"""Real Prometheus and Alertmanager on loopback, and a webhook that keeps what they send."""
+"""Real Prometheus and Alertmanager on loopback."""
 
-import json
-import threading
 from collections.abc import Sequence
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import yaml
 
 from exporter.config.alerts import Alerts
+from exporter.generate.routing import TEMPLATES_FILE, templates
 from exporter.generate.rules import rules
 from harness import ROOT
 from harness.processes import Process, free_port, http
@@ -33,7 +31,7 @@ class Prometheus(Process):
         jobs: list[dict[str, Any]],
         *,
         rules: str = "",
-        alertmanager: str = "",
+        alertmanagers: Sequence[str] = (),
         every: str = "500ms",
         program: str = "",
         flags: Sequence[str] = (),
@@ -44,7 +42,7 @@ class Prometheus(Process):
             "global": {"scrape_interval": every},
             "scrape_configs": jobs,
             "rule_files": ["rules.yaml"],
-            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}] * bool(alertmanager)},
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": list(alertmanagers)}]}]},
         }
         (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))
         address = f"127.0.0.1:{free_port()}"
@@ -72,41 +70,24 @@ def job(name: str, *addresses: str, **settings: Any) -> dict[str, Any]:
     return {"job_name": name, "static_configs": [{"targets": list(addresses)}], **settings}
 
 
-class Webhook(ThreadingHTTPServer):
-    def __init__(self) -> None:
-        self.notifications: list[dict[str, Any]] = []
-        keep = self.notifications.append
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                keep(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-                self.send_response(200)
-                self.end_headers()
-
-            def log_message(self, *_: Any) -> None:
-                pass
-
-        super().__init__(("127.0.0.1", 0), Handler)
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-
-
 class Alertmanager(Process):
-    """On the shipped routing, with short waits and every receiver pointed at the webhook."""
+    """With short waits, and with the shipped templates beside its config."""
 
-    def __init__(self, folder: Path, webhook: Webhook) -> None:
-        config = yaml.safe_load(ROUTING.read_text().replace(":5001/", f":{webhook.server_port}/"))
-        config["route"].update(group_wait="4s", group_interval="1s")
-        (folder / "alertmanager.yaml").write_text(yaml.safe_dump(config))
-        (folder / "_usr").symlink_to(TOOLS / "debian/usr")  # see scripts/fetch-tools
+    def __init__(self, folder: Path, config: dict[str, Any], program: str = "") -> None:
+        folder.mkdir(exist_ok=True)
+        route = {**config["route"], "group_wait": "4s", "group_interval": "1s"}
+        (folder / "alertmanager.yaml").write_text(yaml.safe_dump({**config, "route": route}))
+        (folder / TEMPLATES_FILE).write_text(templates())
+        (folder / "_usr").symlink_to(TOOLS / ("forky/usr" if program else "debian/usr"))  # see scripts/fetch-tools
         self.address = f"127.0.0.1:{free_port()}"
         flags = ["--config.file=alertmanager.yaml", "--storage.path=alertmanager", "--cluster.listen-address="]
-        command = [tool("prometheus-alertmanager"), *flags, f"--web.listen-address={self.address}"]
+        command = [program or tool("prometheus-alertmanager"), *flags, f"--web.listen-address={self.address}"]
         super().__init__(command, folder / "alertmanager.log")
-        self.wait_until(lambda: http.get(f"http://{self.address}/-/ready").is_success)
+        self.url = f"http://{self.address}"
+        self.wait_until(lambda: http.get(f"{self.url}/-/ready").is_success)
+
+
+def to_webhooks(config: dict[str, Any], url: str) -> dict[str, Any]:
+    """The same routing, delivering whole alerts in place of texts."""
+    receivers = [{"name": each["name"], "webhook_configs": [{"url": url}]} for each in config["receivers"]]
+    return {**config, "receivers": receivers}

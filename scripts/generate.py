@@ -4,6 +4,8 @@ import json
 import sys
 
 from exporter.config.alerts import Alerts
+from exporter.config.settings import Settings
+from exporter.generate import routing
 from exporter.generate.rules import OVERVIEW, rules, skeleton
 from exporter.generate.tokens import values_of
 from harness import ROOT
@@ -37,6 +39,8 @@ def files() -> dict[str, str]:
     defaults = Alerts()
     return {
         "alerts/rules.yaml": rules(defaults),
+        "alerts/alertmanager.yaml": routing.alertmanager(Settings.model_construct()),
+        f"alerts/{routing.TEMPLATES_FILE}": routing.templates(),
         f"{CHART}/values.schema.json": chart_schema(),
         f"{CHART}/files/rules.yaml": skeleton(defaults),
         f"{CHART}/files/defaults.json": json.dumps({"values": values_of(defaults), "overview": OVERVIEW}, indent=2)

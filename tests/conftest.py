@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 from exporter.config.loading import load_config
@@ -34,6 +35,13 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _own_log():
+    """A test that configures the log would leave it writing to that test's captured stream."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture

@@ -4,26 +4,29 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
 from exporter import __version__
 from harness import ROOT
 from harness.exporter import Exporter
 from harness.installing import build_wheel, install
-from harness.monitoring import Alertmanager, Prometheus, Webhook, hurried_rules, job
+from harness.monitoring import ROUTING, Alertmanager, Prometheus, hurried_rules, job, to_webhooks
 from harness.processes import http, wait_for
+from harness.receivers import Inbox
 from harness.tools import tool
 
 
 @pytest.fixture
 def monitor(stack, tmp_path):
     def monitor(*exporters):
-        webhook = stack.enter_context(Webhook())
-        alertmanager = stack.enter_context(Alertmanager(tmp_path, webhook))
+        inbox = stack.enter_context(Inbox())
+        routing = to_webhooks(yaml.safe_load(ROUTING.read_text()), inbox.url)
+        alertmanager = stack.enter_context(Alertmanager(tmp_path, routing))
         jobs = [job("any-name", *(exporter.address for exporter in exporters))]
-        prometheus = Prometheus(tmp_path, jobs, rules=hurried_rules(), alertmanager=alertmanager.address)
+        prometheus = Prometheus(tmp_path, jobs, rules=hurried_rules(), alertmanagers=[alertmanager.address])
         stack.enter_context(prometheus)
         wait_for(lambda: prometheus.query("corespeed:account:needs_reauth"), 60)
-        return prometheus, webhook.notifications
+        return prometheus, lambda: inbox.at("")
 
     return monitor
 
@@ -41,7 +44,7 @@ def rules_run_for(prometheus, seconds):
 def test_one_broken_account_is_one_page_that_an_outage_does_not_resolve(serve, monitor, world, docs, three):
     prometheus, notifications = monitor(serve(*three, stale_after="3s"))
     docs.status = "needs_reauth"
-    [firing] = wait_for(lambda: notifications, 60)
+    [firing] = wait_for(notifications, 60)
     [alert] = firing["alerts"]
     assert (firing["receiver"], alert["status"]) == ("chat", "firing")
     assert alert["labels"] == {
@@ -59,7 +62,7 @@ def test_one_broken_account_is_one_page_that_an_outage_does_not_resolve(serve, m
     assert prometheus.query('ALERTS{alertname="CoreSpeedAccountNeedsReauth", alertstate="firing"}')
 
     world.unavailable, docs.status = False, "connected"
-    reauth = lambda: [each for each in notifications if each["commonLabels"]["alertname"].endswith("Reauth")]  # noqa: E731
+    reauth = lambda: [each for each in notifications() if each["commonLabels"]["alertname"].endswith("Reauth")]  # noqa: E731
     wait_for(lambda: len(reauth()) > 1, 60)
     rules_run_for(prometheus, 2)
     assert [(each["status"], len(each["alerts"])) for each in reauth()] == [("firing", 1), ("resolved", 1)]
@@ -74,9 +77,9 @@ def test_a_wave_and_a_suspended_org_are_one_notification_each(serve, monitor, or
     singles = 'count(ALERTS{alertname="CoreSpeedAccountNeedsReauth", alertstate="firing"}) == 4'
     wait_for(lambda: prometheus.query(singles), 60)
     org.suspended = True
-    wait_for(lambda: len(notifications) >= 2, 60)
+    wait_for(lambda: len(notifications()) >= 2, 60)
     rules_run_for(prometheus, 3)
-    assert [(each["receiver"], each["commonLabels"]["alertname"], len(each["alerts"])) for each in notifications] == [
+    assert [(each["receiver"], each["commonLabels"]["alertname"], len(each["alerts"])) for each in notifications()] == [
         ("pager", "CoreSpeedReauthWave", 1),
         ("pager", "CoreSpeedCredentialRejected", 3),
     ]
@@ -107,4 +110,7 @@ def test_an_installed_demo_serves_a_broken_account(stack, tmp_path, origin):
     scrape = stack.enter_context(demo).after_reads(8)
     assert [each.value for each in scrape.find("account_needs_reauth", account="docs")] == [1] * 4
     assert "all data is simulated" in demo.output
-    assert "all data is simulated" in http.get(demo.url).text
+    page = http.get(demo.url).text
+    assert "all data is simulated" in page
+    assert "team support" in page
+    assert "the board is being retired" in page

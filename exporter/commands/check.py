@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import time
 from argparse import Namespace
+from datetime import UTC, datetime
 from typing import Any
 
 from rich import box
@@ -17,7 +17,9 @@ from exporter.commands.fleet import load_fleet
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import Block, blocked_tools
 from exporter.diagnosis.findings import Finding, findings
+from exporter.diagnosis.remarks import remarks
 from exporter.ledger.reads import PrincipalState
+from exporter.model.moments import moment
 from exporter.model.summaries import Scope
 from exporter.polling.once import poll_once
 from exporter.text import counted, printable, some_of
@@ -33,15 +35,18 @@ def run(arguments: Namespace) -> Exit:
         task = progress.add_task("Reading", total=sum(len(each.access.sources) for each in principals))
         ledger, _ = asyncio.run(poll_once(settings, principals, Keyring(), on_read=lambda: progress.advance(task)))
 
-    now = time.monotonic()
-    found = findings(ledger, now)
-    rows = [_facts(state, now) for state in ledger.principals.values()]
+    now = moment()
+    everything, notes = findings(ledger, now), list(remarks(ledger, now, whole_fleet=True))
+    found, muted = [each for each in everything if not each.mute], [each for each in everything if each.mute]
+    rows = [_facts(state, now.monotonic) for state in ledger.principals.values()]
     # An incomplete answer outranks findings: there may be more of them.
     code = Exit.UNREAD if any(each.type == "unread" for each in found) else Exit(bool(found))
     if arguments.json:
-        print(json.dumps({"exit_code": code, "principals": rows, "findings": [*map(_as_json, found)]}, indent=2))
+        lists = {"findings": [*map(_as_json, found)], "muted": [*map(_as_json, muted)], "notes": notes}
+        print(json.dumps({"exit_code": code, "principals": rows, **lists}, indent=2))
     else:
-        _print(rows, found, code)
+        notes += [f"{each.org}: {each.summary}. {advice.muted(each.mute)}" for each in muted if each.mute]
+        _print(rows, found, notes, code)
     return code
 
 
@@ -67,13 +72,21 @@ def _facts(state: PrincipalState, now: float) -> dict[str, Any]:
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:
+    policy: dict[str, Any] = {}
+    if finding.policy and finding.policy.team:
+        policy["team"] = finding.policy.team
+    if finding.policy and finding.policy.critical:
+        policy["severity"] = "critical"
+    if mute := finding.mute:
+        policy["mute"] = {"until": datetime.fromtimestamp(mute.until, UTC).isoformat(), "reason": mute.reason}
     return {
         **finding.facts,
+        **policy,
         **{name: getattr(finding, name) for name in ("type", "org", "principals", "summary", "fix")},
     }
 
 
-def _print(rows: list[dict[str, Any]], found: list[Finding], code: Exit) -> None:
+def _print(rows: list[dict[str, Any]], found: list[Finding], notes: list[str], code: Exit) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
@@ -82,7 +95,10 @@ def _print(rows: list[dict[str, Any]], found: list[Finding], code: Exit) -> None
         style = "bold yellow" if finding.type in {"unread", "unknown_status"} else "bold red"
         console.print(Text(printable(f"{finding.org}: {finding.summary}"), style), soft_wrap=True)
         affected = some_of(finding.principals, 20)
-        console.print(f"  Affects: {affected}\n  Fix: {finding.fix}\n", soft_wrap=True)
+        team = f"  Team: {finding.policy.team}\n" if finding.policy and finding.policy.team else ""
+        console.print(f"{team}  Affects: {affected}\n  Fix: {finding.fix}\n", soft_wrap=True)
+    for note in notes:
+        console.print(printable(f"Note: {note}"), style="yellow", soft_wrap=True)
     verdicts = {
         Exit.FINE: "Nothing found.",
         Exit.FINDINGS: f"{counted(len(found), 'finding')}.",

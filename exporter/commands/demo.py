@@ -36,7 +36,8 @@ def run(arguments: Namespace) -> Exit:
 async def _demo() -> NoReturn:
     story = Story()
     base_url = await Simulator(story.world).start()
-    document = Document("demo", {"base_url": base_url, "interval": "2s", "principals": _principals(story)})
+    settings = {"base_url": base_url, "interval": "2s", "accounts": story.policy, "principals": _principals(story)}
+    document = Document("demo", settings)
     config = Config(validate_settings(document), Path.cwd(), WebConfig())
     daemon = Daemon(lambda _: config, notice=NOTICE)
     url = await daemon.start()

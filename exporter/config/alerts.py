@@ -14,7 +14,7 @@ MOST_BREAKS = 100  # that the ledger keeps of one account
 # The labels that tell our own series and alerts apart.
 OWN_LABELS = frozenset(
     {"alertname", "org", "principal", "connector", "account", "owner", "scope", "episode", "fact", "held", "source"}
-    | {"status", "toolset", "expect", "reason", "probe", "index", "count"}
+    | {"status", "toolset", "expect", "reason", "probe", "index", "count", "delay", "drill", "muted"}
 )
 
 
@@ -83,6 +83,7 @@ def _default(kind: type[Rule], delay: str = "0s", severity: str = "warning") -> 
 
 class Rules(Section):
     CoreSpeedAccountNeedsReauth: Rule = _default(Rule, "5m")
+    CoreSpeedCriticalAccountNeedsReauth: Rule = _default(Rule, "5m", "critical")
     CoreSpeedReauthOverdue: Rule = _default(Rule, "24h", "{{ if $labels.principal }}warning{{ else }}critical{{ end }}")
     CoreSpeedAccountFlapping: FlappingRule = _default(FlappingRule)
     CoreSpeedReauthDrift: DriftRule = _default(DriftRule, "30m")

@@ -19,6 +19,7 @@ from exporter.model.toolsets import is_toolset_name
 from exporter.text import KEY_LIKE
 
 MAX_NAME_LENGTH = 128
+MAX_ALIAS_LENGTH = 1000
 
 # Prometheus and Kubernetes attach the first row to every target; the second row is taken already.
 _RESERVED_LABELS = frozenset(
@@ -77,6 +78,13 @@ def check_name(name: str) -> str:
     if KEY_LIKE.search(name):
         raise ValueError("looks like a key, which must not become a label")
     return name
+
+
+def _alias(text: str) -> str:
+    """Looser than a name: an alias is the upstream's, and may hold joiners or a no-break space."""
+    if not 0 < len(text) <= MAX_ALIAS_LENGTH:
+        raise ValueError(f"expected 1 to {MAX_ALIAS_LENGTH:,} characters")
+    return text
 
 
 def _toolset(name: str) -> str:
@@ -154,6 +162,7 @@ def _not_boolean(value: object) -> object:
 Lowered = BeforeValidator(lambda value: _text(value).lower())
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[Text, AfterValidator(check_name)]
+Alias = Annotated[Text, AfterValidator(_alias)]
 Toolset = Annotated[Name, AfterValidator(_toolset)]
 LabelName = Annotated[Text, AfterValidator(_label_name)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]

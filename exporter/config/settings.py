@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from exporter.config.accounts import AccountEntry, Drill
 from exporter.config.addresses import is_exposed
 from exporter.config.alerts import Alerts
 from exporter.config.entries import KeyDir, PrincipalEntry, refuse_repeats
@@ -59,6 +60,8 @@ class Settings(Section, BaseSettings):
     limits: Limits = Limits()
     shard: Shard = Shard()
     alerts: Alerts = Alerts()
+    accounts: tuple[AccountEntry, ...] = ()
+    drills: tuple[Drill, ...] = ()
     principals: tuple[PrincipalEntry, ...] = ()
     key_dirs: tuple[KeyDir, ...] = ()
 
@@ -93,6 +96,15 @@ class Settings(Section, BaseSettings):
     def grace(self) -> float:
         """`stale_after`, or its default."""
         return self.stale_after or 5 * self.interval
+
+    @property
+    def hashes_aliases(self) -> bool:
+        return self.account_labels == "hash"
+
+    @property
+    def teams(self) -> list[str]:
+        labelled = (entry.labels.get("team") for entry in (*self.principals, *self.key_dirs))
+        return sorted(filter(None, {*labelled, *(entry.team for entry in self.accounts)}))
 
     def interval_of(self, source: Source) -> float:
         return (self.tools_interval if source is Source.TOOLS else None) or self.interval

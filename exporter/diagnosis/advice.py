@@ -1,8 +1,10 @@
 """What to tell a person about each cause, and who can fix it."""
 
+from exporter.config.accounts import Mute
 from exporter.diagnosis.causes import Block, Cause
 from exporter.ledger.reads import View
 from exporter.model.failures import Failure, Reason, Trouble
+from exporter.model.moments import format_time
 from exporter.model.probes import ProbeCode
 from exporter.model.toolsets import OWN_SERVER_PREFIX
 
@@ -11,6 +13,8 @@ CONNECTORS_PAGE = "https://app.corespeed.io/connectors"
 AT_CORESPEED = f"at {CONNECTORS_PAGE}. Rotating the CoreSpeed key will not help."
 REAUTHORIZE = f"Reauthorize it {AT_CORESPEED}"
 STALLED = "Polling is behind. Raise concurrency or interval, or add shards."
+NO_EXPORTER = "Check the exporter's process and its scrape target, and that it is not older than the rules."
+DRILL = "This is a drill, and says nothing about the real account."
 LISTED_IS_NOT_PERMITTED = (
     "Listed is neither healthy nor permitted: a billing hold, a spend cap, an approval policy "
     "or a token that died while idle shows only when a tool is called."
@@ -88,6 +92,10 @@ FOR_PROBE: dict[str, str] = {
     ProbeCode.NOT_LISTED: "The tool is not listed, so it was not called. Run `corespeed-exporter explain`.",
     ProbeCode.NOT_READ_ONLY: "The tool is not marked read-only, so it was not called. Probe one that is.",
 }
+
+
+def muted(mute: Mute) -> str:
+    return f"Muted until {format_time(mute.until)}: {mute.reason}"
 
 
 def unread(what: str, failure: Failure) -> str:

@@ -8,11 +8,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from exporter.diagnosis.causes import expectations
+from exporter.diagnosis.policy import unknown_statuses
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState
 from exporter.ledger.records import AccountRecord
 from exporter.model.callers import Source
 from exporter.model.failures import CREDENTIAL_REASONS
+from exporter.model.moments import Moment
 
 STALLED = "stalled"
 
@@ -38,10 +40,10 @@ class Fact(NamedTuple):
     began_after: float | None = None
 
 
-def facts_of(state: PrincipalState, ledger: Ledger, now: float) -> Iterator[Fact]:
-    yield from _about_the_index(state, now)
-    yield from _about_the_list(state, now)
-    yield from _about_the_reads(state, now)
+def facts_of(state: PrincipalState, ledger: Ledger, now: Moment) -> Iterator[Fact]:
+    yield from _about_the_index(state, ledger, now)
+    yield from _about_the_list(state, now.monotonic)
+    yield from _about_the_reads(state, now.monotonic)
     for name, result in state.probes.items():
         if result.consecutive_failures >= ledger.settings.alerts.rules.CoreSpeedProbeFailing.failures:
             yield Fact(FactType.PROBE_FAILING, Source.TOOLS, result.timestamp, {"probe": name, **_team(state)})
@@ -66,16 +68,16 @@ def flapping(ledger: Ledger) -> Iterator[AccountRecord]:
                 yield record
 
 
-def _about_the_index(state: PrincipalState, now: float) -> Iterator[Fact]:
+def _about_the_index(state: PrincipalState, ledger: Ledger, now: Moment) -> Iterator[Fact]:
     viewer = state.viewer
     if viewer.confirmed is None:
         return
-    confirmed, held = viewer.confirmed.wall, viewer.is_blind(now)
+    confirmed, held = viewer.confirmed.wall, viewer.is_blind(now.monotonic)
     for key, record in viewer.accounts.items():
         if record.claims and record.viewers[viewer].broken:
             about = {"connector": key.connector, "account": key.account, "owner": key.owner}
             yield Fact(FactType.NEEDS_REAUTH, Source.CONNECTORS, confirmed, about, held)
-    for status in viewer.unknown_statuses():
+    for status in unknown_statuses(viewer, ledger, now):
         yield Fact(FactType.UNKNOWN_STATUS, Source.CONNECTORS, confirmed, {"status": status}, held)
 
 

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from exporter.config.accounts import Mute
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import expectations
+from exporter.diagnosis.policy import Policy, policy_of, unknown_statuses
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState
 from exporter.ledger.records import Break
 from exporter.model.durations import format_duration
 from exporter.model.failures import Failure
+from exporter.model.moments import Moment
 from exporter.model.summaries import WHOLE_CONNECTOR, Scope
 
 
@@ -24,32 +27,38 @@ class Finding:
     fix: str
     facts: dict[str, str | None]
     broken: Break | None = None
+    policy: Policy | None = None
+
+    @property
+    def mute(self) -> Mute | None:
+        return self.policy.mute if self.policy else None
 
 
-def findings(ledger: Ledger, now: float) -> list[Finding]:
-    """What can no longer be read stays, as last known."""
+def findings(ledger: Ledger, now: Moment) -> list[Finding]:
+    """What can no longer be read stays, as last known. A muted account is here too, with its mute."""
     states = list(ledger.principals.values())
     return [
         *_broken_accounts(ledger, now),
-        *_unread_sources(states, now),
-        *_unknown_statuses(states),
-        *_unmet_expectations(states, now),
+        *_unread_sources(states, now.monotonic),
+        *_unknown_statuses(ledger, now),
+        *_unmet_expectations(states, now.monotonic),
         *_failing_probes(states),
     ]
 
 
-def _broken_accounts(ledger: Ledger, now: float) -> Iterator[Finding]:
+def _broken_accounts(ledger: Ledger, now: Moment) -> Iterator[Finding]:
     for (org, connector, name, owner), record in sorted(ledger.accounts.broken.items()):
         scope = record.scope
         which = "account of unknown scope" if scope is Scope.UNKNOWN else f"{scope} account"
         which = "connector itself" if name == WHOLE_CONNECTOR else f'{which} "{name}"'
         summary = f"{connector}: the {which} needs reauthorization"
-        if record.is_last_known(now):
-            summary += _as_last_read(record.confirmed.monotonic, now)
+        if record.is_last_known(now.monotonic):
+            summary += _as_last_read(record.confirmed.monotonic, now.monotonic)
         fix = f"Only the member behind {owner} sees it. {advice.REAUTHORIZE}" if owner else advice.REAUTHORIZE
         facts: dict[str, str | None] = {"connector": connector, "account": name, "scope": scope}
+        policy = policy_of(record, ledger, now)
         affected = sorted(viewer.name for viewer in record.affected)
-        yield Finding("needs_reauth", org, affected, summary, fix, facts, record.broken)
+        yield Finding("needs_reauth", org, affected, summary, fix, facts, record.broken, policy)
 
 
 def _as_last_read(at: float, now: float) -> str:
@@ -76,10 +85,10 @@ def _unread_sources(states: Sequence[PrincipalState], now: float) -> Iterator[Fi
             yield Finding("stalled", org, sorted(names), f"{what}: the last read has expired", advice.STALLED, {})
 
 
-def _unknown_statuses(states: Sequence[PrincipalState]) -> Iterator[Finding]:
+def _unknown_statuses(ledger: Ledger, now: Moment) -> Iterator[Finding]:
     viewers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for state in states:
-        for status in state.viewer.unknown_statuses():
+    for state in ledger.principals.values():
+        for status in unknown_statuses(state.viewer, ledger, now):
             viewers[state.principal.org, status].append(state.principal.name)
     for (org, status), names in sorted(viewers.items()):
         summary = f'accounts have the unknown status "{status}"'

@@ -38,7 +38,7 @@ def skeleton(alerts: Alerts) -> str:
         selector=alerts.selector,
         runbook_url=alerts.runbook_url or UNPUBLISHED_RUNBOOKS,
         dashboard_url=alerts.dashboard_url and alerts.dashboard_url.rstrip("/") + OVERVIEW,
-        credential_fixes=[(reason, advice.FOR_REASON[reason]) for reason in sorted(CREDENTIAL_REASONS)],
+        credential_fixes={reason: advice.FOR_REASON[reason] for reason in CREDENTIAL_REASONS},
     )
 
 

@@ -3,10 +3,10 @@
 import re
 
 from exporter.config.alerts import Alerts
-from exporter.model.durations import parse_duration
+from exporter.model.durations import exact_duration, parse_duration
 
 _TOKEN = re.compile(r"\$\{(span|seconds|number|words|phrase) ([\w.+]+)\}")
-_UNITS = [("h", "hour", 3_600_000), ("m", "minute", 60_000), ("s", "second", 1000), ("ms", "millisecond", 1)]
+_UNITS = [("hour", 3_600_000), ("minute", 60_000), ("second", 1000), ("millisecond", 1)]
 _PHRASES = {"24 hours": "a day", "2": "two"}
 
 
@@ -34,19 +34,14 @@ def _in_form(form: str, terms: list[str], speedup: int) -> str:
     total = sum(int(term.removesuffix("ms")) for term in terms)
     running = max(total // speedup, min(total, 1))
     if form == "span":
-        unit, _, size = _largest_unit(running)
-        return f"{running // size}{unit}" if running else "0s"
+        return exact_duration(running)
     if form == "seconds":
         return f"{running // 1000}.{running % 1000:03}".rstrip("0").rstrip(".")
     words = str(total)
     if terms[0].endswith("ms"):
-        _, unit, size = _largest_unit(total)
+        unit, size = next(unit for unit in _UNITS if total % unit[1] == 0)
         words = f"{total // size} {unit}{'s' * (total != size)}"
     return _PHRASES.get(words, words) if form == "phrase" else words
-
-
-def _largest_unit(milliseconds: int) -> tuple[str, str, int]:
-    return next(unit for unit in _UNITS if milliseconds % unit[2] == 0)
 
 
 def _milliseconds(seconds: float) -> str:

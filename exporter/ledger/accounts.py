@@ -44,7 +44,8 @@ class Accounts:
         for record in [record for key, record in viewer.accounts.items() if key not in sightings]:
             events += self._miss(record, viewer, began.monotonic, ended)
         for key, sighting in sightings.items():
-            events += self._see(key, sighting, viewer, previous, began.monotonic, ended)
+            alias = summary.aliases.get(key.account, key.account)
+            events += self._see(key, alias, sighting, viewer, previous, began.monotonic, ended)
         return events
 
     def take_failure(self, viewer: Viewer, now: Moment) -> list[Event]:
@@ -68,7 +69,14 @@ class Accounts:
             del self.clearings[key]
 
     def _see(
-        self, key: AccountKey, sighting: Sighting, viewer: Viewer, previous: Moment | None, began: float, now: Moment
+        self,
+        key: AccountKey,
+        alias: str,
+        sighting: Sighting,
+        viewer: Viewer,
+        previous: Moment | None,
+        began: float,
+        now: Moment,
     ) -> Iterator[Event]:
         record, clearing = self.records.get(key), self.clearings.get(key)
         if clearing and began < clearing.began and (record is None or (sighting.broken and not record.broken)):
@@ -77,7 +85,7 @@ class Accounts:
                 return
             sighting = sighting._replace(broken=False)
         is_new = record is None
-        record = record or self.records.setdefault(key, AccountRecord(key))
+        record = record or self.records.setdefault(key, AccountRecord(key, alias))
         before = record.viewers.get(viewer)
         record.put(viewer, sighting)
         if is_new and previous:  # whatever a first read holds was there before we looked

@@ -4,12 +4,13 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from exporter.config.accounts import AccountEntry
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings
 from exporter.ledger.accounts import Accounts
 from exporter.ledger.events import Change, Event
 from exporter.ledger.reads import PrincipalState, ProbeResult
-from exporter.ledger.records import Viewer
+from exporter.ledger.records import AccountKey, AccountRecord, Viewer
 from exporter.model.callers import Kind, Source
 from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
 from exporter.model.moments import Moment
@@ -32,6 +33,7 @@ class Ledger:
         self.principals: dict[str, PrincipalState] = {}
         self.orgs_with_an_index: set[str] = set()
         self.accounts = Accounts()
+        self.drills_began = dict.fromkeys(settings.drills, now)
         self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
         self.first_reads_pending = 0
         self.polls: Counter[Source] = Counter()
@@ -45,6 +47,10 @@ class Ledger:
         before, old = self.settings, self.principals
         if settings is not before:
             self.settings, self.settings_applied = settings, now
+            self.drills_began = {drill: self.drills_began.get(drill, now) for drill in settings.drills}
+        if settings.accounts != before.accounts:
+            for record in self.accounts.records.values():
+                record.entries = None
         if settings.account_labels != before.account_labels:  # no alias may outlast the switch to hashes
             old, self.accounts = {}, Accounts()
             self.events.clear()
@@ -102,6 +108,16 @@ class Ledger:
         if code is None:
             return self._noted([_event(Change.PROBE_RECOVERED, state, now, probe=name)])
         return self._noted([_event(Change.PROBE_FAILED, state, now, probe=name, code=code)])
+
+    def entries_for(self, record: AccountRecord) -> tuple[AccountEntry, ...]:
+        if record.entries is None:
+            record.entries = self.entries_matching(record.key, record.alias)
+        return record.entries
+
+    def entries_matching(self, key: AccountKey, alias: str) -> tuple[AccountEntry, ...]:
+        return tuple(
+            each for each in self.settings.accounts if each.matches(key.org, key.connector, key.account, alias)
+        )
 
     def alerting(self, seconds: float) -> float:
         """A duration of the `alerts` settings, as it runs."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from exporter.config.accounts import AccountEntry
 from exporter.model.moments import Moment
 from exporter.model.summaries import KNOWN_STATUSES, IndexSummary, Scope
 
@@ -43,9 +44,6 @@ class Viewer:
     def began_before(self, monotonic: float) -> bool:
         return self.began is None or self.began.monotonic < monotonic
 
-    def unknown_statuses(self) -> list[str]:
-        return sorted({record.viewers[self].unknown_status for record in self.accounts.values()} - {""})
-
     def overrule(self) -> None:
         self.settled_on = None
         self.revision += 1
@@ -59,12 +57,14 @@ class Break(NamedTuple):
 @dataclass(slots=True, eq=False)
 class AccountRecord:
     key: AccountKey
+    alias: str = field(repr=False)  # the real one, which is never shown
     viewers: dict[Viewer, Sighting] = field(default_factory=dict)
     claims: int = 0  # viewers that have it broken
     broken: Break | None = None
     unknown_status: str = ""
     missed_at: float = float("-inf")  # when the latest read began that no longer held this shared account
     breaks: tuple[float, ...] = ()  # the latest few, on the monotonic clock
+    entries: tuple[AccountEntry, ...] | None = None  # those of `accounts` that match it, once looked for
 
     @property
     def scope(self) -> Scope:

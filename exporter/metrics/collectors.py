@@ -37,7 +37,7 @@ def fleet_samples(ledger: Ledger, now: Moment) -> Iterator[Sample]:
     for state in ledger.principals.values():
         yield from view_samples(state.view(now.monotonic))
         yield from activity_samples(state)
-        yield from principal_memory(state, ledger, now.monotonic)
+        yield from principal_memory(state, ledger, now)
     yield from fleet_memory(ledger, now)
 
 

@@ -45,9 +45,9 @@ class Exposition:
         self.registry.register(FleetCollector(ledger, clock))
         self.registry.register(self._uncached)
 
-    def refresh(self, state: PrincipalState, now: float) -> _Rendered:
+    def refresh(self, state: PrincipalState, now: Moment) -> _Rendered:
         """Call after each read or probe. The scrape itself notices expiry, reloads and other principals' news."""
-        view, before = state.view(now), self._rendered.get(state)
+        view, before = state.view(now.monotonic), self._rendered.get(state)
         view_lines = before.view_lines if before and before.view == view else _lines(view_samples(view))
         others = _lines(chain(activity_samples(state), principal_memory(state, self._ledger, now)))
         all_lines = tuple(map(operator.add, view_lines, others))
@@ -63,13 +63,17 @@ class Exposition:
         if content_type.endswith("escaping=dots"):  # the one format that spells our names differently
             return content_type, iter([encoder(self.registry)])
         now = self._clock()
-        rows = [self._current(state, now.monotonic).all_lines for state in self._ledger.principals.values()]
+        rows = [self._current(state, now).all_lines for state in self._ledger.principals.values()]
         rows.append(_lines(fleet_memory(self._ledger, now)))
         return content_type, _chunks(rows, encoder(self._uncached))
 
-    def _current(self, state: PrincipalState, now: float) -> _Rendered:
+    def _current(self, state: PrincipalState, now: Moment) -> _Rendered:
         rendered = self._rendered.get(state)
-        if rendered and rendered[:3] == (state.view(now), state.viewer.revision, self._ledger.settings_applied):
+        if rendered and rendered[:3] == (
+            state.view(now.monotonic),
+            state.viewer.revision,
+            self._ledger.settings_applied,
+        ):
             return rendered
         return self.refresh(state, now)
 

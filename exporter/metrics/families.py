@@ -96,7 +96,16 @@ ACCOUNT_CLEARED = _fleet(
 ACCOUNT_POLICY = _fleet(
     "account_policy_timestamp_seconds",
     "Who is told of a broken account, and since when the settings say so.",
-    *(*_DISTINCT_ACCOUNT, "team"),
+    *(*_DISTINCT_ACCOUNT, "team", "severity", "delay", "muted"),
+)
+ACCOUNT_MUTED_UNTIL = _fleet(
+    "account_muted_until_timestamp_seconds", "When the mute of a broken account ends.", *_DISTINCT_ACCOUNT
+)
+ALERT_DELAY = _fleet("alert_delay_seconds", "An account's own wait before its alert, as a number.", "delay")
+DRILL_END = _fleet(
+    "drill_end_timestamp_seconds",
+    "When a drill ends. It only pretends that the account is broken.",
+    *("connector", "account", "team", "severity", "delay", "drill"),
 )
 
 BUILD_INFO = _process("build_info", "The version of the exporter.", "version")

@@ -1,20 +1,22 @@
 """The series of the ledger's memory, which outlast the expiry of a read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from exporter.diagnosis.facts import Fact, FactType, facts_of, flapping, undecided_probes
+from exporter.diagnosis.policy import Policy, policy_of, running_drills
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState
-from exporter.ledger.records import AccountKey
+from exporter.ledger.records import AccountRecord
 from exporter.metrics import families
 from exporter.metrics.families import Family
 from exporter.metrics.samples import Sample
 from exporter.model.callers import Source
+from exporter.model.durations import exact_duration
 from exporter.model.moments import Moment
 
 
-def principal_memory(state: PrincipalState, ledger: Ledger, now: float) -> Iterator[Sample]:
+def principal_memory(state: PrincipalState, ledger: Ledger, now: Moment) -> Iterator[Sample]:
     who = {"principal": state.principal.name, "org": state.principal.org}
     for fact in facts_of(state, ledger, now):
         yield _confirmed(fact, who)
@@ -23,7 +25,7 @@ def principal_memory(state: PrincipalState, ledger: Ledger, now: float) -> Itera
             yield _sparse(families.FACT_BEGAN_AFTER, labels, math.floor(fact.began_after))
     for probe in undecided_probes(state, ledger):
         yield _sparse(families.PROBE_UNDECIDED, {**who, "probe": probe}, 1)
-    if state.index.unexpired(now) is None:
+    if state.index.unexpired(now.monotonic) is None:
         for key, record in state.viewer.accounts.items():
             sighting = record.viewers[state.viewer]
             labels = {**who, "connector": key.connector, "account": key.account, "scope": sighting.scope}
@@ -37,8 +39,8 @@ def fleet_memory(ledger: Ledger, now: Moment) -> Iterator[Sample]:
     unsteady = {record.key: record for record in flapping(ledger)}
     for key, record in unsteady.items():
         yield _confirmed(Fact(FactType.FLAPPING, Source.CONNECTORS, record.confirmed.wall, {}), key._asdict())
-    for key in unsteady | ledger.accounts.broken:
-        yield _sparse(families.ACCOUNT_POLICY, _policy(key, ledger), math.ceil(ledger.settings_applied.wall))
+    yield from _policies((unsteady | ledger.accounts.broken).values(), ledger, now)
+    yield from _drills(ledger, now)
 
     clearings = ledger.accounts.clearings
     cleared = {key: math.ceil(clearing.at.wall) for key, clearing in clearings.items() if clearing.was_broken}
@@ -53,9 +55,31 @@ def fleet_memory(ledger: Ledger, now: Moment) -> Iterator[Sample]:
         yield _sparse(families.ACCOUNT_CLEARED, key._asdict(), timestamp)
 
 
-def _policy(key: AccountKey, ledger: Ledger) -> dict[str, str]:
-    team = ledger.principals[key.owner].principal.labels.get("team", "") if key.owner else ""
-    return {**key._asdict(), "team": team}
+def _policies(records: Iterable[AccountRecord], ledger: Ledger, now: Moment) -> Iterator[Sample]:
+    delays = {}
+    for record in records:
+        policy, account = policy_of(record, ledger, now), record.key._asdict()
+        labels = {**account, **_routing(policy), "muted": "true" if policy.mute else ""}
+        yield _sparse(families.ACCOUNT_POLICY, labels, round(policy.since, 3))
+        if policy.mute:
+            yield _sparse(families.ACCOUNT_MUTED_UNTIL, account, policy.mute.until)
+        if policy.delay is not None:
+            delays[labels["delay"]] = ledger.alerting(policy.delay)
+    for delay, seconds in delays.items():
+        yield _sparse(families.ALERT_DELAY, {"delay": delay}, seconds)
+
+
+def _drills(ledger: Ledger, now: Moment) -> Iterator[Sample]:
+    """A drill has no date in the ledger for the rules to count from, so its own `for` is waited out here."""
+    for key, policy, began, until in running_drills(ledger, now):
+        if not policy.mute and now.monotonic - began.monotonic >= ledger.alerting(policy.delay or 0):
+            account = {"org": key.org, "connector": key.connector, "account": key.account, "principal": key.owner}
+            yield _sparse(families.DRILL_END, {**account, **_routing(policy), "drill": "true"}, until)
+
+
+def _routing(policy: Policy) -> dict[str, str]:
+    delay = "" if policy.delay is None else exact_duration(round(policy.delay * 1000))
+    return {"team": policy.team, "severity": "critical" * policy.critical, "delay": delay}
 
 
 def _confirmed(fact: Fact, who: dict[str, str]) -> Sample:

@@ -27,3 +27,9 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * _UNITS[unit]:
             return f"{seconds // _UNITS[unit]:.0f}{unit}"
     return f"{seconds:.0f}s" if seconds >= 1 else f"{seconds * 1000:.0f}ms"
+
+
+def exact_duration(milliseconds: int) -> str:
+    """As Prometheus reads it, in the largest unit up to hours that leaves nothing over."""
+    unit = next(unit for unit in ("h", "m", "s", "ms") if milliseconds % round(_UNITS[unit] * 1000) == 0)
+    return f"{milliseconds // round(_UNITS[unit] * 1000)}{unit}" if milliseconds else "0s"

@@ -1,6 +1,7 @@
 """A time, as the ledger is given it."""
 
 import time
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 
@@ -13,3 +14,7 @@ class Moment(NamedTuple):
 
 def moment() -> Moment:
     return Moment(time.monotonic(), time.time())
+
+
+def format_time(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"

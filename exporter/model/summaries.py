@@ -1,14 +1,21 @@
 """What is kept of a read: counts and account states, and no tool's name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from exporter.text import label, pseudonym
 
 NEEDS_REAUTH = "needs_reauth"
 # Stands in for an alias where the index says that a connector needs reauthorization, and names no account.
 WHOLE_CONNECTOR = "(connector)"
-# The word for an account in good standing is not documented. alerts/rules.yaml has the same list.
+# The word for an account in good standing is not documented.
 KNOWN_STATUSES = frozenset({"connected", "active", "ok", "healthy", NEEDS_REAUTH})
+
+
+def shown_name(alias: str, *, hashed: bool) -> str:
+    """What stands for an alias in every output."""
+    return label(pseudonym(alias) if hashed and alias != WHOLE_CONNECTOR else alias)
 
 
 class Scope(StrEnum):
@@ -35,6 +42,8 @@ class Account(NamedTuple):
 class IndexSummary:
     connectors: frozenset[str]
     accounts: tuple[Account, ...]
+    # The real alias, by shown name, where the two differ. It is for matching the settings, and is never shown.
+    aliases: dict[str, str] = field(default_factory=dict, repr=False)
 
     def reauth_states(self) -> dict[tuple[str, str, Scope], bool]:
         """Accounts that look alike are one entry, which is broken if any of them is."""

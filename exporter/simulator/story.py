@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from exporter.simulator.world import Kind, Org, World
@@ -31,9 +32,15 @@ class Story:
         self._slack = org.connect("slack", "workspace")
         org.connect("linear", "engineering").auth_type = "api_key"
         self._figma = org.connect("figma", "design-drafts", owner="design-member")
-        org.connect("trello", "old-board")
+        org.connect("trello", "old-board", status="needs_reauth")
         org.offered.remove("trello")  # withdrawn, with a live grant
         self.keys = {name: self.world.add_caller(org, name, kind).key for name, kind in _CAST.items()}
+        mute = {"until": f"{datetime.now(UTC) + timedelta(days=30):%Y-%m-%d}", "reason": "the board is being retired"}
+        self.policy = [
+            {"connector": "trello", "account": "old-*", "mute": mute},
+            {"connector": "notion", "team": "support"},
+            {"connector": "slack", "team": "platform", "severity": "critical", "for": "0s"},
+        ]
         probe = {"name": "web-read", "tool": "web__search", "arguments": {"query": "status"}, "interval": "5s"}
         self.intent: dict[str, dict[str, Any]] = {
             "support-bot": {
@@ -48,6 +55,7 @@ class Story:
 
     async def play(self, tell: Callable[[str], None]) -> None:
         tell('The shared notion account "docs" needs reauthorization from the start. Its tools stay listed.')
+        tell('It belongs to the team support. The trello account "old-board" is broken too, but muted.')
         while True:
             await asyncio.sleep(SCENE_SECONDS)
             for event in self.scenes():

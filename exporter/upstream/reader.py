@@ -42,7 +42,7 @@ class Reader:
 
     async def index(self) -> IndexSummary:
         index = await self.index_as_parsed()
-        return summarize_index(index, self.kind, hash_aliases=self.settings.account_labels == "hash")
+        return summarize_index(index, self.kind, hash_aliases=self.settings.hashes_aliases)
 
     async def index_as_parsed(self, on_page: Callable[[Any], object] = lambda _: None) -> Index:
         return await read_index(self.exchange, self.access.index_url, self.settings.index_fields, on_page)

@@ -4,12 +4,13 @@ from collections import Counter
 from functools import lru_cache
 from itertools import repeat
 
+from exporter.config.fields import MAX_ALIAS_LENGTH
 from exporter.config.limits import Limits
 from exporter.model.callers import Kind
 from exporter.model.failures import past_limit
-from exporter.model.summaries import WHOLE_CONNECTOR, Account, IndexSummary, Scope, ToolsSummary
+from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary, shown_name
 from exporter.model.toolsets import MANAGE, is_session_gated, toolset_of
-from exporter.text import digest, label, pseudonym
+from exporter.text import digest, label
 from exporter.upstream.index.parsing import Index, IndexAccount
 
 _SCOPES = {True: Scope.PRIVATE, False: Scope.SHARED, None: Scope.UNKNOWN}
@@ -17,14 +18,16 @@ _FLAGS = {True: "true", False: "false", None: "unknown"}
 
 
 def summarize_index(index: Index, kind: Kind, *, hash_aliases: bool) -> IndexSummary:
-    accounts = sorted(_account(account, kind, hash_aliases) for account in index.accounts)
-    return IndexSummary(_one_copy_of(index.connectors), tuple(accounts))
+    names = {account.alias: shown_name(account.alias, hashed=hash_aliases) for account in index.accounts}
+    accounts = sorted(_account(account, names[account.alias], kind) for account in index.accounts)
+    aliases = {name: alias[:MAX_ALIAS_LENGTH] for alias, name in names.items() if name != alias}
+    return IndexSummary(_one_copy_of(index.connectors), tuple(accounts), aliases)
 
 
-def _account(account: IndexAccount, kind: Kind, hash_alias: bool) -> Account:
+def _account(account: IndexAccount, name: str, kind: Kind) -> Account:
     return Account(
         account.connector,
-        label(pseudonym(account.alias) if hash_alias and account.alias != WHOLE_CONNECTOR else account.alias),
+        name,
         Scope.SHARED if kind is Kind.AGENT else _SCOPES[account.private],
         account.status,
         label(account.auth_type or "unknown"),

@@ -19,6 +19,7 @@ from exporter.config.document import ConfigError
 from exporter.config.web import WebConfig
 from exporter.ledger.book import Ledger
 from exporter.metrics.exposition import Exposition
+from exporter.model.moments import moment
 from exporter.web.passwords import Passwords, TooManyChecksError
 from exporter.web.status_page import render_status_page
 
@@ -112,7 +113,7 @@ class Listener:
         return response
 
     async def _status_page(self, request: web.Request) -> web.Response:
-        page = render_status_page(self._ledger, time.monotonic(), request.query, self._notice)
+        page = render_status_page(self._ledger, moment(), request.query, self._notice)
         return web.Response(text=page, content_type="text/html", headers=_PAGE_HEADERS)
 
 

@@ -13,11 +13,13 @@ from exporter import __version__
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import absence_cause, blocked_tools, toolset_block
 from exporter.diagnosis.findings import findings
+from exporter.diagnosis.remarks import remarks
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState, SourceState
 from exporter.ledger.records import Break
 from exporter.model.callers import Source
 from exporter.model.durations import format_duration
+from exporter.model.moments import Moment
 from exporter.text import counted, printable, some_of
 
 # The page stays this small however large the fleet is; the filter reaches the rest.
@@ -41,12 +43,14 @@ class Comparison(NamedTuple):
     left_out: int
 
 
-def render_status_page(ledger: Ledger, now: float, query: Mapping[str, str], notice: str) -> str:
+def render_status_page(ledger: Ledger, at: Moment, query: Mapping[str, str], notice: str) -> str:
+    now = at.monotonic
     search = query.get("q", "").strip()
     everyone = list(ledger.principals.values())
     matching = [state for state in everyone if _matches(state, search.casefold())]
     names = {state.principal.name for state in matching}
-    found = [finding for finding in findings(ledger, now) if not names.isdisjoint(finding.principals)]
+    found = [finding for finding in findings(ledger, at) if not names.isdisjoint(finding.principals)]
+    muted, found = [each for each in found if each.mute], [each for each in found if not each.mute]
     troubled = {name for finding in found for name in finding.principals}
     matching.sort(key=lambda state: (state.principal.name not in troubled, state.principal.org, state.principal.name))
 
@@ -62,6 +66,8 @@ def render_status_page(ledger: Ledger, now: float, query: Mapping[str, str], not
         since=lambda broken: _since(broken, now),
         search=search,
         matching=len(matching),
+        muted=muted,
+        remarks=list(remarks(ledger, at, whole_fleet=ledger.settings.shard.count == 1)),
         findings=found[:MOST_FINDINGS],
         total_findings=len(found),
         waiting=sum(not read.was_read for state in matching for _, read in state.sources()),

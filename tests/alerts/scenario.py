@@ -91,6 +91,7 @@ class Scenario:
     pods: list = field(default_factory=lambda: [Pod()])
     alerts: dict = field(default_factory=dict)
     settings: dict = field(default_factory=dict)
+    reloads: dict = field(default_factory=dict)  # by minute, the settings from then on
     behind: object = ()  # a blind process's page cannot know what another process has read
     expected: list = field(default_factory=list)
     texts: list = field(default_factory=list)
@@ -99,11 +100,11 @@ class Scenario:
         self.expected.append((during, {"alertname": f"CoreSpeed{alert}", "severity": severity, **labels}))
         return self
 
-    def says(self, alert, minute, summary, description):
+    def says(self, alert, minute, summary, description, **more):
         """For an alert of which exactly one is firing."""
         name = f"CoreSpeed{alert}"
         [labels] = [each for during, each in self.expected if minute in during and each["alertname"] == name]
-        annotations = {"summary": summary, "description": description}
+        annotations = {"summary": summary, "description": description, **more}
         annotations["runbook_url"] = f"docs/runbooks.md#{name.lower()}"
         labels = {key: value for key, value in labels.items() if key != "alertname"}
         alerts = [{"exp_labels": labels, "exp_annotations": annotations}]
@@ -116,12 +117,16 @@ class Scenario:
         (folder / "rules.yaml").write_text(rules(Alerts(**self.alerts)))
         current = self._test(folder / "rules.yaml", STEP_SECONDS, [*self._timeline(), *self._agreement()], self.texts)
         runs = [(tool("promtool"), current), (newer("promtool"), current)]
-        if released_too and self.minutes < LONG and not self.alerts:
+        if released_too and self.minutes < LONG and self._on_defaults:
             runs.append((tool("promtool"), self._test(RELEASED_RULES, 60, self._timeline(), [])))
         for promtool, document in runs:
             (folder / "test.yaml").write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))
             result = subprocess.run([promtool, "test", "rules", folder / "test.yaml"], capture_output=True, text=True)
             assert result.returncode == 0, f"{promtool} {document['rule_files']}\n{result.stdout}{result.stderr}"[:3000]
+
+    @property
+    def _on_defaults(self):
+        return not (self.alerts or self.settings or self.reloads)
 
     def _test(self, rule_file, step, expressions, texts):
         series = [
@@ -151,7 +156,7 @@ class Scenario:
                 continue
             if self._everyone_was_read(minute):
                 yield _expecting(in_the_rules, minute, [each._asdict() for each in on_the_page])
-                if not self.alerts:
+                if self._on_defaults:
                     as_alerts = [{**each._asdict(), "owner": "", "principal": each.owner} for each in on_the_page]
                     yield _expecting(alerting, minute, as_alerts)
                 checked = self._checked(minute)
@@ -175,7 +180,11 @@ class Scenario:
         ledger = ledgers.ledger_of(*(_configured(each, minute) for each in ours))
         for each in ours:
             self._poll(each, ledger, minute)
-        return None if any(each.type == "unread" for each in findings(ledger, minute * 60)) else _named(ledger, minute)
+        return (
+            None
+            if any(each.type == "unread" for each in findings(ledger, ledgers.at(minute * 60)))
+            else _named(ledger, minute)
+        )
 
     def _play(self):
         self._values, self._pages, self._read = defaultdict(dict), defaultdict(set), defaultdict(set)
@@ -183,15 +192,19 @@ class Scenario:
         for pod in self.pods:
             target, ledger = {"job": pod.job, "instance": f"{pod.name}:19877", "pod": pod.name, **pod.labels}, None
             shard = dict(zip(["index", "count"], pod.shard, strict=True))
-            settings = Settings(base_url="http://127.0.0.1:1", shard=shard, alerts=self.alerts, **self.settings)
+            versions = {
+                minute: Settings(base_url="http://127.0.0.1:1", shard=shard, alerts=self.alerts, **settings)
+                for minute, settings in {0: self.settings, **self.reloads}.items()
+            }
             for minute in filter(pod.alive.__contains__, range(self.minutes)):
                 self._values[_selector("up", target)][minute] = float(minute not in pod.down)
                 if minute in pod.down:
                     ledger = None
                     continue
                 now = ledgers.at(minute * 60)
+                settings = versions[max(each for each in versions if each <= minute)]
                 ledger = ledger or Ledger(settings, now)
-                self._live(pod, ledger, minute)
+                self._live(pod, ledger, settings, minute)
                 for family, labels, value in chain(exporter_samples(ledger), fleet_samples(ledger, now)):
                     self._values[_selector(family.name, {**labels, **target})][minute] = float(value)
                 self._pages[minute] |= _named(ledger, minute)
@@ -206,7 +219,7 @@ class Scenario:
             for step, length in runs
         )
 
-    def _live(self, pod, ledger, minute):
+    def _live(self, pod, ledger, settings, minute):
         ledger.reload_problem = "bad" if minute in pod.bad_config else None
         ledger.unreadable_key_dirs = ["keys"] * (minute in pod.no_key_folder)
         ours = [
@@ -214,7 +227,7 @@ class Scenario:
             for each in self.principals
             if minute in each.configured and (each.job, each.shard % pod.shard[1]) == (pod.job, pod.shard[0])
         ] * (not ledger.unreadable_key_dirs)
-        ledger.follow(ledger.settings, [_configured(each, minute) for each in ours], ledgers.at(minute * 60))
+        ledger.follow(settings, [_configured(each, minute) for each in ours], ledgers.at(minute * 60))
         if minute not in pod.stalled and minute not in pod.warming:
             for each in ours:
                 self._poll(each, ledger, minute)
@@ -252,7 +265,7 @@ class Scenario:
 
 
 def _named(ledger, minute):
-    found = [each for each in findings(ledger, minute * 60) if each.type == "needs_reauth"]
+    found = [each for each in findings(ledger, ledgers.at(minute * 60)) if each.type == "needs_reauth"]
     return {
         AccountKey(
             each.org,

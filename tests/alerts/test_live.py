@@ -37,11 +37,11 @@ class Watchers:
     def firing(self, url):
         return {name_of(each): each for each in api(url, "alerts")["alerts"] if each["state"] == "firing"}
 
-    def until(self, wanted, *, held=frozenset(), passing=frozenset(), for_minutes=0):
-        """Until exactly `wanted` has fired on all three for so long. `passing` may fire on the way."""
+    def until(self, wanted, *, held=frozenset(), passing=frozenset(), coming=frozenset(), for_minutes=0):
+        """Until all three fire just `wanted` for so long. `passing` may fire on the way, and `coming` at any time."""
         deadline, steady = time.monotonic() + (for_minutes + 60) * MINUTE, None
         while steady is None or time.monotonic() - steady < for_minutes * MINUTE:
-            seen = {name: self.firing(url).keys() for name, url in self.urls.items()}
+            seen = {name: self.firing(url).keys() - coming for name, url in self.urls.items()}
             for name, alerts in seen.items():
                 assert not alerts - wanted - passing, f"false on {name}"
                 assert not held - alerts, f"dropped on {name}"
@@ -110,7 +110,7 @@ def test_every_story_on_every_evaluator(serve, upstream, world, entry, tmp_path)
         held |= break_("drift", "notion a", "slack a", "jira a") | {"ToolsetDisappeared toolset memory"}
         orgs["toolset"].switched_off.add("memory")
         ending, drifts = break_("ended", "notion a", "notion b"), {"ReauthDrift drift", "ReauthDrift wave"}
-        watchers.until(held | ending, passing=drifts)
+        watchers.until(held | ending, coming=drifts)
         for name, url in watchers.urls.items():
             texts = {alert: each["annotations"]["description"] for alert, each in watchers.firing(url).items()}
             assert "Affected principals: breaks-agent, breaks-member." in texts["AccountNeedsReauth breaks notion a"], (

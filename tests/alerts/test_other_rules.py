@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from exporter.config.entries import Expect
+from exporter.diagnosis.advice import FOR_PROBE, FOR_REASON
 from exporter.diagnosis.facts import FactType
 from exporter.model.failures import CREDENTIAL_REASONS
 from exporter.model.summaries import KNOWN_STATUSES
@@ -87,7 +88,13 @@ def test_a_source_is_down_once_for_an_org_whatever_the_reasons(tmp_path):
         "Principals affected: 3. Reasons: forbidden (1), upstream_error (2). What they would show is unknown, "
         "and alerts keep its last known state. The exporter's status page has the details."
     )
-    scenario.says("SourceDown", 20, "The source connectors cannot be read in acme", description).check(tmp_path)
+    scenario.says(
+        "SourceDown",
+        20,
+        "The source connectors cannot be read in acme",
+        description,
+        fix=f"{FOR_REASON['forbidden']} {FOR_REASON['upstream_error']}",
+    ).check(tmp_path)
 
 
 def test_an_org_that_reads_no_index_is_not_blind(tmp_path):
@@ -104,7 +111,9 @@ def test_a_probe_fails_twice_in_a_row(tmp_path, ending, until):
     scenario = Scenario(70, principals, pods=[Pod("old", range(45)), Pod("new", since(47), warming=[47])])
     scenario.fires("ProbeFailing", range(30, until), org="acme", principal="a", probe="read", team="t")
     description = "At least two runs in a row failed. Code: payment_required. The runbook gives the fix for each code."
-    scenario.says("ProbeFailing", 35, "The probe read of a in acme is failing", description).check(tmp_path)
+    scenario.says(
+        "ProbeFailing", 35, "The probe read of a in acme is failing", description, fix=FOR_PROBE["payment_required"]
+    ).check(tmp_path)
 
 
 def test_a_failing_probe_outlasts_a_restart_that_keeps_the_targets_labels(tmp_path):
@@ -130,11 +139,15 @@ def test_a_check_that_expects_the_wrong_minute_fails(tmp_path):
 
 
 def test_every_alert_has_its_texts_a_runbook_and_a_row_in_the_docs():
-    names = [rule["alert"] for rule in ALERTS]
+    names = list(dict.fromkeys(rule["alert"] for rule in ALERTS))
     assert re.findall(r"^## (\w+)$", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE) == names
     assert re.findall(r"^\| `(CoreSpeed\w+)`", (ROOT / "docs/alerts.md").read_text(), re.MULTILINE) == names
     for rule in ALERTS:
-        assert rule["annotations"].keys() == {"summary", "description", "runbook_url"}
+        assert rule["annotations"].keys() - {"since", "accounts", "affects", "fix"} == {
+            "summary",
+            "description",
+            "runbook_url",
+        }
         assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{rule['alert'].lower()}"
 
 

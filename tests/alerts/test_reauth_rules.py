@@ -2,6 +2,7 @@
 
 import pytest
 
+from exporter.diagnosis.advice import FOR_REASON
 from tests.alerts.scenario import Account, Pod, Principal, Scenario, since
 
 DOCS = {"org": "acme", "connector": "notion", "account": "docs"}
@@ -12,6 +13,10 @@ DAY = 24 * 60
 
 def people(count, **settings):
     return [Principal(f"p{i:02}", **settings) for i in range(count)]
+
+
+def short_texts(minute, affects, who="A member"):
+    return {"since": f"1970-01-01 00:{minute:02} UTC", "affects": affects, "fix": f"{who} must {FIX}"}
 
 
 def sources_down(scenario, during):
@@ -26,7 +31,8 @@ def test_20_principals_and_2_replicas_see_one_shared_account(tmp_path):
     names = ", ".join(f"p{i:02}" for i in range(20))
     summary = 'The notion account "docs" in acme needs reauthorization'
     description = CALLS_FAIL.format('"docs"') + f" Affected principals: {names}. A member must {FIX}"
-    scenario.says("AccountNeedsReauth", 20, summary, description).check(tmp_path)
+    short = short_texts(10, "p00, p01, p02, p03, p04 and 15 more")
+    scenario.says("AccountNeedsReauth", 20, summary, description, **short).check(tmp_path)
 
 
 def test_an_alias_stays_text_and_a_long_list_of_principals_is_cut(tmp_path):
@@ -37,7 +43,13 @@ def test_an_alias_stays_text_and_a_long_list_of_principals_is_cut(tmp_path):
     description = (
         CALLS_FAIL.format(quoted) + f" Affected principals: {names} and others, 30 in all. A member must {FIX}"
     )
-    scenario.says("AccountNeedsReauth", 6, f"The notion account {quoted} in acme needs reauthorization", description)
+    scenario.says(
+        "AccountNeedsReauth",
+        6,
+        f"The notion account {quoted} in acme needs reauthorization",
+        description,
+        **short_texts(0, "p00, p01, p02, p03, p04 and 25 more"),
+    )
     scenario.check(tmp_path)
 
 
@@ -49,7 +61,13 @@ def test_two_private_accounts_share_an_alias(tmp_path):
     description = (
         CALLS_FAIL.format('"docs"') + f" Affected principals: a. The account is private, so its owner must {FIX}"
     )
-    scenario.says("AccountNeedsReauth", 12, 'The notion account "docs" in acme needs reauthorization', description)
+    scenario.says(
+        "AccountNeedsReauth",
+        12,
+        'The notion account "docs" in acme needs reauthorization',
+        description,
+        **short_texts(5, "a", "The account is private, so its owner"),
+    )
     scenario.check(tmp_path)
 
 
@@ -80,7 +98,13 @@ def test_a_3_hour_outage_with_a_restart_inside_it(tmp_path):
     scenario.fires("ExporterAbsent", range(95, 110), "critical")
     summary = "No principal in acme can read the connectors index"
     unnoticed = "An account that breaks now will not be noticed."
-    scenario.says("Blind", 60, summary, f"Principals affected: 2. Reasons: upstream_error (2). {unnoticed}")
+    scenario.says(
+        "Blind",
+        60,
+        summary,
+        f"Principals affected: 2. Reasons: upstream_error (2). {unnoticed}",
+        fix=FOR_REASON["upstream_error"],
+    )
     sources_down(scenario, range(30, 200)).check(tmp_path)
 
 
@@ -133,7 +157,10 @@ def test_a_lost_shard(tmp_path):
     scenario.fires("AccountNeedsReauth", range(10, 85), **DOCS, principal="p2")
     scenario.fires("ShardMissing", range(25, 80), "critical")
     description = "Shards reporting: 2 of 3. The principals of a missing shard are not being polled."
-    scenario.says("ShardMissing", 30, "A shard of corespeed-exporter is not reporting", description).check(tmp_path)
+    fix = "Bring that process back. Every shard needs the same shard.count and its own shard.index."
+    scenario.says("ShardMissing", 30, "A shard of corespeed-exporter is not reporting", description, fix=fix).check(
+        tmp_path
+    )
 
 
 def test_resharding(tmp_path):
@@ -200,9 +227,10 @@ def test_a_wave_holds_until_fewer_than_three_are_broken(tmp_path):
         'Accounts: "a", "b", "c". Affected principals: p00, p01. Reauthorize each at '
         "https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help."
     )
-    scenario.says("ReauthWave", 40, "3 notion accounts in acme need reauthorization at once", description).check(
-        tmp_path
-    )
+    short = {**short_texts(5, "p00, p01"), "accounts": '"a", "b", "c"'}
+    short["fix"] = f"Look for one cause, such as a replaced OAuth app. Then {FIX.replace(' it ', ' each ')}"
+    scenario.says("ReauthWave", 40, "3 notion accounts in acme need reauthorization at once", description, **short)
+    scenario.check(tmp_path)
 
 
 def test_slow_breaks_are_drift_and_no_wave(tmp_path):

@@ -1,24 +1,55 @@
 import subprocess
 
 import pytest
+import yaml
 
 from harness import ROOT
-from harness.monitoring import ROUTING, Alertmanager, Webhook
+from harness.exporter import run_command
+from harness.monitoring import ROUTING, Alertmanager, to_webhooks
 from harness.processes import http
-from harness.tools import tool
+from harness.tools import newer, tool
+
+ODD_TEAM = 'a "b", c\\d: {é}'
+TEAMS = {
+    "principals": [{"name": "p", "api_key_env": "KEY", "labels": {"team": "support"}}],
+    "key_dirs": [{"path": "keys", "labels": {"team": ODD_TEAM}}],
+    "accounts": [{"connector": "stripe", "team": "payments"}],
+}
+# As kube-prometheus-stack ships them.
+THE_STACKS_OWN = [
+    {"source_matchers": [f"severity={source}"], "target_matchers": [f"severity=~{targets}"], "equal": equal}
+    for source, targets in [("critical", "warning|info"), ("warning", "info")]
+    for equal in [["namespace", "alertname"]]
+]
 
 
-def run(name, *arguments):
-    result = subprocess.run([tool(name), *arguments], capture_output=True, text=True)
+def run(program, *arguments):
+    result = subprocess.run([program, *arguments], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 
-def test_the_files_pass_their_checkers():
-    assert "SUCCESS" in run("amtool", "check-config", ROUTING)
-    assert "1 rule files found" in run("promtool", "check", "config", ROOT / "alerts/prometheus.yaml")
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("routing")
+    (folder / "c.yaml").write_text(yaml.safe_dump(TEAMS))
+    for what, name in {"alertmanager": "plain", "templates": "corespeed.tmpl", "stack-values": "values"}.items():
+        (folder / name).write_text(run_command("generate", what, "--config", folder / "c.yaml").stdout)
+    values = yaml.safe_load((folder / "values").read_text())["alertmanager"]
+    assert values["templateFiles"] == {"corespeed.tmpl": (folder / "corespeed.tmpl").read_text()}
+    (folder / "stack").write_text(yaml.safe_dump(values["config"]))
+    return folder
 
 
+def test_the_files_pass_their_checkers(generated):
+    assert run_command("generate", "alertmanager").stdout == ROUTING.read_text()
+    for amtool in tool("amtool"), newer("amtool"):
+        for file in ROUTING, generated / "plain", generated / "stack":
+            assert "SUCCESS" in run(amtool, "check-config", file)
+    assert "1 rule files found" in run(tool("promtool"), "check", "config", ROOT / "alerts/prometheus.yaml")
+
+
+@pytest.mark.parametrize("form", ["plain", "stack"])
 @pytest.mark.parametrize(
     ("labels", "receiver"),
     [
@@ -26,25 +57,53 @@ def test_the_files_pass_their_checkers():
         ("alertname=CoreSpeedAccountNeedsReauth severity=warning team=support", "team-support"),
         ("alertname=CoreSpeedProbeFailing severity=warning team=unrouted", "chat"),
         ("alertname=CoreSpeedReauthWave severity=critical", "pager"),
-        ("alertname=CoreSpeedCredentialRejected severity=critical team=support", "pager"),
+        ("alertname=CoreSpeedCredentialRejected severity=critical team=support", "pager,team-support"),
+        ("alertname=CoreSpeedCriticalAccountNeedsReauth severity=critical team=payments", "pager,team-payments"),
         ("alertname=CoreSpeedCredentialRejected severity=warning", "chat"),
     ],
 )
-def test_routes(labels, receiver):
-    assert run("amtool", "config", "routes", "test", f"--config.file={ROUTING}", *labels.split()) == f"{receiver}\n"
+def test_routes(generated, form, labels, receiver):
+    found = run(tool("amtool"), "config", "routes", "test", f"--config.file={generated / form}", *labels.split())
+    assert found == f"{receiver}\n"
+
+
+def alert(name, org="", connector="", account="", principal="", **more):
+    labels = {"org": org, "connector": connector, "account": account, "principal": principal, **more}
+    return {"alertname": f"CoreSpeed{name}", **{key: value for key, value in labels.items() if value}}
+
+
+def taken_in(folder, config, alerts, program=""):
+    with Alertmanager(folder, to_webhooks(config, "http://127.0.0.1:1"), program) as alertmanager:
+        url = f"{alertmanager.url}/api/v2/alerts"
+        http.post(url, json=[{"labels": labels} for labels in alerts]).raise_for_status()
+        found = http.get(url).json()
+    assert len(found) == len(alerts)
+    return found
+
+
+def inhibited(folder, config, alerts):
+    found = [each["labels"] for each in taken_in(folder, config, alerts) if each["status"]["inhibitedBy"]]
+    return [each for each in alerts if each in found]
+
+
+@pytest.mark.parametrize("version", ["0.25", "0.33"])
+def test_a_teams_name_stays_text(generated, tmp_path, version):
+    config, program = yaml.safe_load((generated / "plain").read_text()), newer("prometheus-alertmanager")
+    [found] = taken_in(tmp_path, config, [alert("ProbeFailing", team=ODD_TEAM)], program * (version == "0.33"))
+    assert found["receivers"][0]["name"] == f"team-{ODD_TEAM}"
 
 
 def test_inhibition(tmp_path):
-    def alert(name, org="", connector="", account="", principal=""):
-        labels = {"org": org, "connector": connector, "account": account, "principal": principal}
-        return {"alertname": f"CoreSpeed{name}", **{key: value for key, value in labels.items() if value}}
-
     heard = [
         alert("ReauthWave", "acme", "notion"),
+        alert("AccountNeedsReauth", "acme", "notion", "owned", team="support"),
+        alert("CriticalAccountNeedsReauth", "acme", "notion", "critical"),
+        alert("AccountNeedsReauth", "acme", "notion", "a", drill="true"),
         alert("AccountNeedsReauth", "acme", "slack", "a"),
         alert("AccountNeedsReauth", "beta", "notion", "a"),
         alert("ReauthDrift", "beta"),
         alert("ReauthOverdue", "beta", "slack", "a"),
+        alert("AccountNeedsReauth", "beta", "slack", "a", drill="true"),
         alert("AccountNeedsReauth", "beta", "slack", "a", "owner"),
         alert("SourceDown", "beta"),
         alert("ExporterAbsent"),
@@ -59,10 +118,25 @@ def test_inhibition(tmp_path):
         alert("SourceDown", "acme"),
         alert("ProbeFailing", "acme", principal="a"),
     ]
-    with Webhook() as webhook, Alertmanager(tmp_path, webhook) as alertmanager:
-        url = f"http://{alertmanager.address}/api/v2/alerts"
-        http.post(url, json=[{"labels": labels} for labels in heard + muted]).raise_for_status()
-        alerts = http.get(url).json()
-    assert len(alerts) == len(heard + muted)
-    for each in alerts:
-        assert bool(each["status"]["inhibitedBy"]) == (each["labels"] in muted), each["labels"]
+    assert inhibited(tmp_path, yaml.safe_load(ROUTING.read_text()), heard + muted) == muted
+
+
+@pytest.mark.parametrize("inhibitions", ["the stack's defaults, with ours added", "stack-values"])
+def test_under_kube_prometheus_stack_no_account_silences_another(generated, tmp_path, inhibitions):
+    def of(name, account, severity, principal=""):
+        return alert(name, "acme", "notion", account, principal, severity=severity, namespace="monitoring")
+
+    reminder = of("ReauthOverdue", "private", "warning", "owner")
+    alerts = [
+        of("ReauthOverdue", "shared", "critical"),
+        of("CriticalAccountNeedsReauth", "payments", "critical"),
+        of("AccountNeedsReauth", "other", "warning"),
+        of("AccountNeedsReauth", "private", "warning", "owner"),
+        reminder,
+    ]
+    if inhibitions == "stack-values":
+        assert inhibited(tmp_path, yaml.safe_load((generated / "stack").read_text()), alerts) == []
+    else:
+        config = yaml.safe_load(ROUTING.read_text())
+        config["inhibit_rules"] += THE_STACKS_OWN
+        assert inhibited(tmp_path, config, alerts) == [reminder]

@@ -136,11 +136,11 @@ def test_the_rendered_rules_are_the_shipped_ones_with_the_overrides(example, tmp
     if example == "monitoring":
         expected = [rule for rule in expected if rule.get("alert") != "CoreSpeedReauthDrift"]
         alerts = {rule["alert"]: rule for rule in expected if "alert" in rule}
-        for name, rule in alerts.items():
-            rule["annotations"]["runbook_url"] = f"https://wiki.example.com/corespeed/runbooks#{name.lower()}"
-        alerts["CoreSpeedAccountNeedsReauth"].update(
-            {"for": "10m", "labels": {"severity": "critical", "pager": "agents", "namespace": "restricted"}}
-        )
+        for rule in (rule for rule in expected if "alert" in rule):
+            rule["annotations"]["runbook_url"] = f"https://wiki.example.com/corespeed/runbooks#{rule['alert'].lower()}"
+            if rule["alert"] == "CoreSpeedAccountNeedsReauth":
+                rule["labels"].update(severity="critical", pager="agents")
+        alerts["CoreSpeedAccountNeedsReauth"]["for"] = "10m"
         alerts["CoreSpeedReauthWave"]["labels"]["pager"] = "agents"
     assert rendered["spec"]["groups"][0]["rules"] == expected
 
@@ -176,6 +176,12 @@ def test_the_chart_and_generate_make_the_same_rules(alerts, tmp_path):
     assert objects(manifests, "PrometheusRule")[0]["spec"] == yaml.safe_load(generated)
     [config] = objects(manifests, "ConfigMap")
     assert yaml.safe_load(config["data"]["config.yaml"])["alerts"] == alerts
+
+
+def test_a_threshold_that_the_daemon_applies_reaches_its_settings():
+    [config] = objects(render("minimal", "--set=prometheusRule.alerts.CoreSpeedProbeFailing.failures=4"), "ConfigMap")
+    settings = yaml.safe_load(config["data"]["config.yaml"])
+    assert settings["alerts"] == {"rules": {"CoreSpeedProbeFailing": {"failures": 4}}}
 
 
 @EACH_EXAMPLE

@@ -114,7 +114,7 @@ def test_the_ledger_agrees_with_the_model(seed):
                 elif event.change in {Change.MENDED, Change.REMOVED, Change.UNWATCHED}:
                     assert logged.pop(key, 0) or event.change is Change.REMOVED
             assert (+logged).keys() == broken.keys()
-            assert len([each for each in findings(ledger, 2) if each.type == "needs_reauth"]) == len(broken)
+            assert len([each for each in findings(ledger, at(2)) if each.type == "needs_reauth"]) == len(broken)
             assert all(record.claims == len(record.claimants) for record in ledger.accounts.records.values())
             before = broken
         if model.is_settled():

@@ -83,9 +83,14 @@ groups:
           ) and on (org, connector, account, owner) corespeed:fact:standing{fact="needs_reauth"}, "principal", "$1", "owner", "(.+)")
       # Who is told, by the settings that were applied last.
       - record: corespeed:account:policy
-        expr: label_replace(group by (org, connector, account, owner, team) (topk by (org, connector, account, owner) (1, last_over_time(corespeed_account_policy_timestamp_seconds[${span hold}]))), "principal", "$1", "owner", "(.+)")
+        expr: label_replace(group by (org, connector, account, owner, team, severity, delay, muted) (topk by (org, connector, account, owner) (1, last_over_time(corespeed_account_policy_timestamp_seconds[${span hold}]))), "principal", "$1", "owner", "(.+)")
       - record: corespeed:account:broken
-        expr: corespeed:account:policy and on (org, connector, account, owner) corespeed:fact:standing{fact="needs_reauth"}
+        expr: corespeed:account:policy{muted=""} and on (org, connector, account, owner) corespeed:fact:standing{fact="needs_reauth"}
+      # An account with a `for` of its own waits by its date, so that the exporter's settings can change the wait.
+      - record: corespeed:account:due
+        expr: |
+          corespeed:account:broken{delay!=""} unless (corespeed:account:broken * on (org, connector, account, owner) group_left corespeed:account:broken_since
+            + on (delay) group_left max by (delay) (last_over_time(corespeed_alert_delay_seconds[${span hold}]))) > time()
 
       # ---------- Breaks. An account that was never seen clear has none ----------
       - record: corespeed:account:broke_at
@@ -124,35 +129,80 @@ groups:
 
       # ---------- Alerts. Their texts quote label values with %q, so that an alias stays text inside a query ----------
       - alert: CoreSpeedAccountNeedsReauth
-        for: ${span CoreSpeedAccountNeedsReauth.for}
-        labels: {severity: warning}
-        expr: group by (org, connector, account, principal, team) (corespeed:account:broken)
+        labels: {severity: warning, delay: "{{ $labels.delay }}"}
+        expr: group by (org, connector, account, principal, team, delay, drill) (corespeed:account:due{severity="",delay!=""} or corespeed_drill_end_timestamp_seconds{severity="",delay!=""})
         annotations:
-          summary: The {{ $labels.connector }} account {{ printf "%q" $labels.account }} in {{ $labels.org }} needs reauthorization
+          summary: &broken >-
+            {{ if $labels.drill }}[DRILL] {{ end }}The {{ $labels.connector }} account {{ printf "%q" $labels.account }} in {{ $labels.org }} needs reauthorization
           description: &reauthorize >-
-            Calls that use the {{ $labels.connector }} account {{ printf "%q" $labels.account }} fail while it needs reauthorization, although its tools stay listed. Affected principals:
+            {{ if $labels.drill }}This is a drill, and says nothing about the real account. {{ end }}Calls that use the {{ $labels.connector }} account {{ printf "%q" $labels.account }} fail while it needs reauthorization, although its tools stay listed. Affected principals:
             {{- $views := printf "corespeed:account_view:known{org=%q,connector=%q,account=%q,owner=%q}" $labels.org $labels.connector $labels.account $labels.principal | query | sortByLabel "principal" }}
-            {{- range $i, $view := $views }}{{ if lt $i 25 }}{{ if $i }},{{ end }} {{ $view.Labels.principal }}{{ end }}{{ end }}{{ if gt (len $views) 25 }} and others, {{ len $views }} in all{{ end }}.
+            {{- range $i, $view := $views }}{{ if lt $i 25 }}{{ if $i }},{{ end }} {{ $view.Labels.principal }}{{ end }}{{ else }} none{{ end }}{{ if gt (len $views) 25 }} and others, {{ len $views }} in all{{ end }}.
+            {{ if $labels.principal }}The account is private, so its owner{{ else }}A member{{ end }} must reauthorize it at https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help.
+          since: &since >-
+            {{ if not $labels.drill }}{{ range printf "max(corespeed:account:broken_since{org=%q,connector=%q,account=%q,owner=%q})" $labels.org $labels.connector $labels.account $labels.principal | query }}{{ .Value | humanizeTimestamp | reReplaceAll ":[0-9.]+ [+]0000" "" }}{{ end }}{{ end }}
+          affects: &affects >-
+            {{- $all := printf "corespeed:account_view:known{org=%q,connector=%q,account=%q,owner=%q}" $labels.org $labels.connector $labels.account $labels.principal | query | sortByLabel "principal" }}
+            {{- range $i, $each := $all }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ printf "%s" $each.Labels.principal }}{{ end }}{{ end }}{{ if gt (len $all) 5 }} and {{ len (slice $all 5) }} more{{ end }}
+          fix: &fix >-
             {{ if $labels.principal }}The account is private, so its owner{{ else }}A member{{ end }} must reauthorize it at https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help.
           runbook_url: docs/runbooks.md#corespeedaccountneedsreauth
+      - alert: CoreSpeedAccountNeedsReauth
+        for: ${span CoreSpeedAccountNeedsReauth.for}
+        labels: {severity: warning}
+        expr: group by (org, connector, account, principal, team, delay, drill) (corespeed:account:broken{severity="",delay=""} or corespeed_drill_end_timestamp_seconds{severity="",delay=""})
+        annotations:
+          summary: *broken
+          description: *reauthorize
+          since: *since
+          affects: *affects
+          fix: *fix
+          runbook_url: docs/runbooks.md#corespeedaccountneedsreauth
+      - alert: CoreSpeedCriticalAccountNeedsReauth
+        labels: {severity: critical, delay: "{{ $labels.delay }}"}
+        expr: group by (org, connector, account, principal, team, delay, drill) (corespeed:account:due{severity="critical",delay!=""} or corespeed_drill_end_timestamp_seconds{severity="critical",delay!=""})
+        annotations:
+          summary: *broken
+          description: *reauthorize
+          since: *since
+          affects: *affects
+          fix: *fix
+          runbook_url: docs/runbooks.md#corespeedcriticalaccountneedsreauth
+      - alert: CoreSpeedCriticalAccountNeedsReauth
+        for: ${span CoreSpeedCriticalAccountNeedsReauth.for}
+        labels: {severity: critical}
+        expr: group by (org, connector, account, principal, team, delay, drill) (corespeed:account:broken{severity="critical",delay=""} or corespeed_drill_end_timestamp_seconds{severity="critical",delay=""})
+        annotations:
+          summary: *broken
+          description: *reauthorize
+          since: *since
+          affects: *affects
+          fix: *fix
+          runbook_url: docs/runbooks.md#corespeedcriticalaccountneedsreauth
       - alert: CoreSpeedReauthOverdue
         labels: {severity: "{{ if $labels.principal }}warning{{ else }}critical{{ end }}"}
         expr: group by (org, connector, account, principal, team) (corespeed:account:broken and on (org, connector, account, owner) corespeed:account:broken_since <= time() - ${seconds CoreSpeedReauthOverdue.for})
         annotations:
           summary: The {{ $labels.connector }} account {{ printf "%q" $labels.account }} in {{ $labels.org }} is overdue for reauthorization
           description: *reauthorize
+          since: *since
+          affects: *affects
+          fix: *fix
           runbook_url: docs/runbooks.md#corespeedreauthoverdue
       - alert: CoreSpeedAccountFlapping
         for: ${span CoreSpeedAccountFlapping.for}
         labels: {severity: warning}
         expr: |
-          max by (org, connector, account, principal, team) (corespeed:account:policy * on (org, connector, account, owner) group_left () (
+          max by (org, connector, account, principal, team) (corespeed:account:policy{muted=""} * on (org, connector, account, owner) group_left () (
             count by (org, connector, account, owner) (last_over_time(corespeed:account:broke_at[${span CoreSpeedAccountFlapping.within}]) >= time() - ${seconds CoreSpeedAccountFlapping.within}) >= ${number CoreSpeedAccountFlapping.breaks}
               and on (org, connector, account, owner) corespeed:account:needs_reauth
             or ${number CoreSpeedAccountFlapping.breaks} * group by (org, connector, account, owner) (corespeed:fact:standing{fact="flapping"})))
         annotations:
           summary: The {{ $labels.connector }} account {{ printf "%q" $labels.account }} in {{ $labels.org }} broke at least {{ $value }} times in ${words CoreSpeedAccountFlapping.within}
           description: *reauthorize
+          since: *since
+          affects: *affects
+          fix: *fix
           runbook_url: docs/runbooks.md#corespeedaccountflapping
       - alert: CoreSpeedReauthDrift
         for: ${span CoreSpeedReauthDrift.for}
@@ -180,6 +230,15 @@ groups:
             {{- if lt $i 25 }}{{ if $i }},{{ end }} {{ printf "%q" $each.Labels.account }}{{ else if eq $i 25 }} and others{{ end }}{{ end }}. Affected principals:
             {{- range $i, $each := printf "group by (principal) %s" $views | query | sortByLabel "principal" }}
             {{- if lt $i 25 }}{{ if $i }},{{ end }} {{ printf "%s" $each.Labels.principal }}{{ else if eq $i 25 }} and others{{ end }}{{ end }}. Reauthorize each at https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help.
+          since: >-
+            {{ range printf "min(corespeed:account:broke_at{org=%q,connector=%q})" $labels.org $labels.connector | query }}{{ .Value | humanizeTimestamp | reReplaceAll ":[0-9.]+ [+]0000" "" }}{{ end }}
+          accounts: >-
+            {{- $all := printf "corespeed:account:broken{org=%q,connector=%q}" $labels.org $labels.connector | query | sortByLabel "account" }}
+            {{- range $i, $each := $all }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ printf "%q" $each.Labels.account }}{{ end }}{{ end }}{{ if gt (len $all) 5 }} and {{ len (slice $all 5) }} more{{ end }}
+          affects: >-
+            {{- $all := printf "group by (principal) (corespeed:account_view:known{org=%q,connector=%q} and on (org, connector, account, owner) corespeed:account:broken)" $labels.org $labels.connector | query | sortByLabel "principal" }}
+            {{- range $i, $each := $all }}{{ if lt $i 5 }}{{ if $i }}, {{ end }}{{ printf "%s" $each.Labels.principal }}{{ end }}{{ end }}{{ if gt (len $all) 5 }} and {{ len (slice $all 5) }} more{{ end }}
+          fix: Look for one cause, such as a replaced OAuth app. Then reauthorize each at https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help.
           runbook_url: docs/runbooks.md#corespeedreauthwave
       - alert: CoreSpeedAccountStatusUnknown
         for: ${span CoreSpeedAccountStatusUnknown.for}
@@ -233,6 +292,9 @@ groups:
             Principals affected: {{ $value }}. Reasons:
             {{- range $i, $each := printf "count by (reason) (corespeed:fact:standing{fact='unread',org=%q,source=%q})" $labels.org $labels.source | query | sortByLabel "reason" }}{{ if $i }},{{ end }}
             {{ $each.Labels.reason }} ({{ $each.Value }}){{ end }}. What they would show is unknown, and alerts keep its last known state. The exporter's status page has the details.
+          fix: &reads >-
+            {{ range $i, $_ := printf "group by (reason) (corespeed:fact:standing{fact=~'unread|credential_bad',org=%q})" $labels.org | query | sortByLabel "reason" }}
+            {{- if $i }} {{ end }}{{ if eq .Labels.reason "bad_response" }}Check base_url and any proxy on the way. For a server that is not at /mcp, give mcp_url.{{ end }}{{ if eq .Labels.reason "credential_rejected" }}Give the principal a valid key.{{ end }}{{ if eq .Labels.reason "credential_unreadable" }}Mend the key file or variable.{{ end }}{{ if eq .Labels.reason "forbidden" }}Check the proxy or firewall between the exporter and the upstream.{{ end }}{{ if eq .Labels.reason "internal" }}Report the log line that names the error.{{ end }}{{ if eq .Labels.reason "network" }}Check base_url or mcp_url, DNS and the proxy variables.{{ end }}{{ if eq .Labels.reason "rate_limited" }}Raise interval or tools_interval: polls may be using up an agent's allowance.{{ end }}{{ if eq .Labels.reason "stalled" }}Polling is behind. Raise concurrency or interval, or add shards.{{ end }}{{ if eq .Labels.reason "suspended" }}An administrator must lift the suspension; a new key will not help.{{ end }}{{ if eq .Labels.reason "timeout" }}Check the upstream and the network, or raise timeout.{{ end }}{{ if eq .Labels.reason "too_large" }}Raise the limit if a reply of this size is expected.{{ end }}{{ if eq .Labels.reason "upstream_error" }}The fault is the upstream's. If it lasts, tell its operator.{{ end }}{{ else }}Check the exporter's process and its scrape target, and that it is not older than the rules.{{ end }}
           runbook_url: docs/runbooks.md#corespeedsourcedown
       - alert: CoreSpeedBlind
         for: ${span CoreSpeedBlind.for}
@@ -245,6 +307,7 @@ groups:
             {{- range printf "count(group by (principal) %s)" $failing | query }}Principals affected: {{ .Value }}. {{ end }}Reasons:
             {{- range $i, $each := printf "count by (reason) %s" $failing | query | sortByLabel "reason" }}{{ if $i }},{{ end }}
             {{ $each.Labels.reason }} ({{ $each.Value }}){{ else }} no exporter reports them{{ end }}. An account that breaks now will not be noticed.
+          fix: *reads
           runbook_url: docs/runbooks.md#corespeedblind
       - alert: CoreSpeedProbeFailing
         for: ${span CoreSpeedProbeFailing.for}
@@ -256,6 +319,8 @@ groups:
             At least ${phrase CoreSpeedProbeFailing.failures} runs in a row failed.
             {{- range printf "group by (code) (corespeed_probe_failure{org=%q,principal=%q,probe=%q})" $labels.org $labels.principal $labels.probe | query | sortByLabel "code" }} Code: {{ .Labels.code }}.{{ end }}
             The runbook gives the fix for each code.
+          fix: >-
+            {{ range printf "topk(1, corespeed_probe_failure{org=%q,principal=%q,probe=%q})" $labels.org $labels.principal $labels.probe | query }}{{ if eq .Labels.code "ambiguous_account" }}The connector has several accounts. Name one as `account` in the probe's arguments.{{ end }}{{ if eq .Labels.code "bad_response" }}Check base_url and any proxy on the way. For a server that is not at /mcp, give mcp_url.{{ end }}{{ if eq .Labels.code "credential_rejected" }}Give the principal a valid key.{{ end }}{{ if eq .Labels.code "credential_unreadable" }}Mend the key file or variable.{{ end }}{{ if eq .Labels.code "forbidden" }}Check the proxy or firewall between the exporter and the upstream.{{ end }}{{ if eq .Labels.code "internal" }}Report the log line that names the error.{{ end }}{{ if eq .Labels.code "jwt_session_required" }}It refuses API keys. Only a member's signed-in session can call it.{{ end }}{{ if eq .Labels.code "key_spend_limit_exceeded" }}The key is past its monthly cap. Raise it, or wait for next month.{{ end }}{{ if eq .Labels.code "needs_reauth" }}The account behind the tool is broken. Reauthorize it at https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help.{{ end }}{{ if eq .Labels.code "network" }}Check base_url or mcp_url, DNS and the proxy variables.{{ end }}{{ if eq .Labels.code "not_connected" }}This caller has no account for the app. Connect one at https://app.corespeed.io/connectors.{{ end }}{{ if eq .Labels.code "not_listed" }}The tool is not listed, so it was not called. Run `corespeed-exporter explain`.{{ end }}{{ if eq .Labels.code "not_read_only" }}The tool is not marked read-only, so it was not called. Probe one that is.{{ end }}{{ if eq .Labels.code "payment_required" }}The wallet is past its threshold. Whoever holds billing must top it up.{{ end }}{{ if eq .Labels.code "rate_limited" }}The app or the gateway is limiting calls. Raise the probe's interval.{{ end }}{{ if eq .Labels.code "suspended" }}An administrator must lift the suspension; a new key will not help.{{ end }}{{ if eq .Labels.code "timeout" }}The app or the gateway did not answer in time. Check their status pages.{{ end }}{{ if eq .Labels.code "too_large" }}Raise the limit if a reply of this size is expected.{{ end }}{{ if eq .Labels.code "tool_error" }}The tool answered with an error. Check the probe's arguments.{{ end }}{{ if eq .Labels.code "upstream_error" }}The app or the gateway failed. Check their status pages.{{ end }}{{ if eq .Labels.code "upstream_response_invalid" }}The gateway cannot read the app's reply. If it lasts, tell CoreSpeed.{{ end }}{{ if eq .Labels.code "upstream_unreachable" }}The gateway cannot reach the app. Check the app's status page.{{ end }}{{ end }}
           runbook_url: docs/runbooks.md#corespeedprobefailing
       - alert: CoreSpeedExporterAbsent
         for: ${span CoreSpeedExporterAbsent.for}
@@ -263,7 +328,7 @@ groups:
         expr: group by (cluster) (absent(corespeed_exporter_shards) or last_over_time(corespeed_exporter_shards[${span hold}]) unless on (cluster) corespeed_exporter_shards)
         annotations:
           summary: No corespeed-exporter is reporting{{ with $labels.cluster }} in {{ . }}{{ end }}
-          description: An account that breaks now will not be noticed. Check the exporter's process and its scrape target, and that it is not older than these rules.
+          description: An account that breaks now will not be noticed. Check the exporter's process and its scrape target, and that it is not older than the rules.
           runbook_url: docs/runbooks.md#corespeedexporterabsent
       - alert: CoreSpeedShardMissing
         for: ${span CoreSpeedShardMissing.for}
@@ -273,6 +338,7 @@ groups:
           summary: A shard of corespeed-exporter is not reporting{{ with $labels.cluster }} in {{ . }}{{ end }}
           description: >-
             {{ range query "corespeed:shards:incomplete" }}Shards reporting: {{ .Value }} of {{ .Labels.count }}. {{ end }}The principals of a missing shard are not being polled.
+          fix: Bring that process back. Every shard needs the same shard.count and its own shard.index.
           runbook_url: docs/runbooks.md#corespeedshardmissing
       - alert: CoreSpeedConfigReloadFailed
         for: ${span CoreSpeedConfigReloadFailed.for}

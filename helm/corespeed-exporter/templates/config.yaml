@@ -6,6 +6,12 @@
 {{- $keyDirs = append $keyDirs (set (omit . "name") "path" (printf "../secrets/%s" .name)) }}
 {{- end }}
 {{- $_ = set $config "key_dirs" $keyDirs }}
+{{- /* The daemon applies some thresholds itself, so it must see the same ones as the rules. */}}
+{{- range $name, $rule := .Values.prometheusRule.alerts }}
+{{- with omit $rule "enabled" "for" "severity" "labels" }}
+{{- $_ := mergeOverwrite $config (dict "alerts" (dict "rules" (dict $name .))) }}
+{{- end }}
+{{- end }}
 {{- if include "corespeed.hasWebConfig" . }}
 {{- $_ = set $config "web_config_file" "../web/web.yaml" }}
 {{- end -}}

@@ -1,0 +1,62 @@
+"""Who is told of an account, how loudly and how soon, by the `accounts` settings. Drills obey the same."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from exporter.config.accounts import AccountEntry, Mute
+from exporter.ledger.book import Ledger
+from exporter.ledger.records import AccountKey, AccountRecord, Viewer
+from exporter.model.moments import Moment
+from exporter.model.summaries import shown_name
+
+
+class Policy(NamedTuple):
+    team: str
+    critical: bool
+    delay: float | None  # its own `for`
+    mute: Mute | None
+    since: float  # when this came into force
+
+
+class RunningDrill(NamedTuple):
+    key: AccountKey
+    policy: Policy
+    began: Moment
+    until: float
+
+
+def policy_of(record: AccountRecord, ledger: Ledger, now: Moment) -> Policy:
+    return _policy(record.key, ledger.entries_for(record), ledger, now)
+
+
+def _policy(key: AccountKey, entries: Sequence[AccountEntry], ledger: Ledger, now: Moment) -> Policy:
+    """For each field, the first entry that sets it wins. A mute that has ended sets nothing."""
+    owner = ledger.principals.get(key.owner)
+    owners_team = owner.principal.labels.get("team", "") if owner else ""
+    mutes = [each.mute for each in entries if each.mute]
+    return Policy(
+        next((each.team for each in entries if each.team), owners_team),
+        next((each.severity for each in entries if each.severity), None) == "critical",
+        next((each.for_ for each in entries if each.for_ is not None), None),
+        next((mute for mute in mutes if now.wall < mute.until), None),
+        max([ledger.settings_applied.wall, *(mute.until for mute in mutes if mute.until <= now.wall)]),
+    )
+
+
+def unknown_statuses(viewer: Viewer, ledger: Ledger, now: Moment) -> list[str]:
+    """Those of muted accounts do not count."""
+    statuses = ((record, record.viewers[viewer].unknown_status) for record in viewer.accounts.values())
+    return sorted({status for record, status in statuses if status and not policy_of(record, ledger, now).mute})
+
+
+def running_drills(ledger: Ledger, now: Moment) -> Iterator[RunningDrill]:
+    """They stand beside the ledger's accounts and never among them, so nothing that counts accounts sees one."""
+    seen = set()
+    for drill, began in sorted(ledger.drills_began.items(), key=lambda each: -each[0].until):
+        name = shown_name(drill.account, hashed=ledger.settings.hashes_aliases)
+        key = AccountKey(drill.org, drill.connector, name, drill.principal or "")
+        # A private account's team is known only to the shard that has its owner.
+        if now.wall < drill.until and key not in seen and (not key.owner or key.owner in ledger.principals):
+            seen.add(key)
+            policy = _policy(key, ledger.entries_matching(key, drill.account), ledger, now)
+            yield RunningDrill(key, policy, began, drill.until)
