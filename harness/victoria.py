@@ -24,6 +24,10 @@ class VictoriaMetrics(Process):
         super().__init__([newer("victoria-metrics"), f"-httpListenAddr={address}", *flags], folder / "storage.log")
         self.wait_until(lambda: http.get(f"{self.url}/health").is_success)
 
+    def show_new_series(self) -> None:
+        """It takes up to 10 seconds by itself, which is nothing in life and five minutes at 30 times its speed."""
+        http.get(f"{self.url}/internal/force_flush").raise_for_status()
+
 
 class Vmalert(Process):
     def __init__(self, folder: Path, storage: VictoriaMetrics, rules: str, speedup: int) -> None:
