@@ -32,9 +32,9 @@ groups:
             corespeed_source_last_success_timestamp_seconds{source="tools"} and corespeed_source_up == 1 and ignoring (source) corespeed_tools_listed)
       - record: corespeed:fact:unconfirmed
         expr: |
-          max by (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe) (
+          max by (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe, tool, cause) (
             last_over_time(corespeed_fact_confirmed_timestamp_seconds[24h]) or last_over_time(corespeed:toolset:dropped[24h]))
-          unless on (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe)
+          unless on (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe, tool, cause)
             corespeed_fact_confirmed_timestamp_seconds{held=""}
       - record: corespeed:fact:answered
         expr: |
@@ -49,17 +49,17 @@ groups:
           # By the toolset's return, by another outcome, or by the same fact with another reason or team.
           or (corespeed:fact:unconfirmed{fact="toolset_lost"} and on (org, principal, toolset) corespeed_toolset_tools)
           or (corespeed:fact:unconfirmed{fact=~"unread|probe_failing"} and on (org, principal, source) corespeed_source_up unless on (org, principal, probe) corespeed_probe_undecided)
-          or (corespeed:fact:unconfirmed and on (fact, org, principal, source, toolset, probe) corespeed_fact_confirmed_timestamp_seconds
-            unless on (fact, org, principal, source, toolset, probe, reason, team) corespeed_fact_confirmed_timestamp_seconds)
+          or (corespeed:fact:unconfirmed and on (fact, org, principal, source, toolset, probe, tool) corespeed_fact_confirmed_timestamp_seconds
+            unless on (fact, org, principal, source, toolset, probe, tool, reason, team) corespeed_fact_confirmed_timestamp_seconds)
           # By a whole fleet that has not read the source for 5 minutes.
           or (corespeed:fact:unconfirmed and on (cluster, namespace, job) corespeed:fleet:whole and on (cluster, namespace, job) corespeed_exporter_shards
             unless on (org, principal, source) (last_over_time(corespeed_source_up[5m]) or group by (org, source) (last_over_time(corespeed_source_up[5m]))))
       # The short range covers the time until a fact is recorded as unconfirmed.
       - record: corespeed:fact:standing
         expr: |
-          max by (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe) (
+          max by (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe, tool, cause) (
             (last_over_time(corespeed_fact_confirmed_timestamp_seconds[5m]) or corespeed:fact:unconfirmed)
-            unless on (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe)
+            unless on (cluster, namespace, job, fact, org, principal, source, team, connector, account, owner, status, toolset, expect, reason, probe, tool, cause)
               corespeed:fact:unconfirmed <= max_over_time(corespeed:fact:answered[24h])
             or corespeed_fact_confirmed_timestamp_seconds{held=""})
 
@@ -269,6 +269,33 @@ groups:
             {{- range printf "group by (cause) (corespeed_toolset_absent{org=%q,principal=%q,toolset=%q})" $labels.org $labels.principal $labels.toolset | query }} Cause: {{ .Labels.cause }}.{{ end }}
             `corespeed-exporter explain` says who can change that.
           runbook_url: docs/runbooks.md#corespeedexpectationviolated
+      - alert: CoreSpeedToolExpectationViolated
+        for: 5m
+        labels: {severity: warning}
+        expr: topk by (org, principal, tool) (1, group by (org, principal, tool, team) (corespeed:fact:standing{fact="tool_unmet"}))
+        annotations:
+          summary: The tool {{ $labels.tool }} is not as {{ $labels.principal }} in {{ $labels.org }} expects
+          description: >-
+            {{ range printf "topk(1, corespeed:fact:standing{fact='tool_unmet',org=%q,principal=%q,tool=%q})" $labels.org $labels.principal $labels.tool | query }}
+            {{- if .Labels.cause }}Its whole toolset is not listed: {{ .Labels.cause }}. `corespeed-exporter explain` says who can change that.
+            {{- else if eq .Labels.reason "absent" }}Its toolset is listed without it. It may be renamed or hidden. Find its new name, and update the agent and expect.tools.
+            {{- else }}Changed: {{ .Labels.reason }}. Review the change, and test the agent against it. Then run `corespeed-exporter pin` for new digests.{{ end }}{{ end }}
+          runbook_url: docs/runbooks.md#corespeedtoolexpectationviolated
+      - alert: CoreSpeedAccountExpectationViolated
+        for: 5m
+        labels: {severity: warning}
+        expr: topk by (org, principal, connector, account) (1, group by (org, principal, connector, account, team) (corespeed:fact:standing{fact="account_missing"}))
+        annotations:
+          summary: The {{ $labels.connector }} account {{ printf "%q" $labels.account }} in {{ $labels.org }} is gone, and {{ $labels.principal }} expects it
+          description: It was disconnected, renamed or made private. Connect or share it at https://app.corespeed.io/connectors, or change expect.accounts.
+          runbook_url: docs/runbooks.md#corespeedaccountexpectationviolated
+      - alert: CoreSpeedToolsetRedefined
+        labels: {severity: info}
+        expr: max by (org, toolset) (last_over_time(corespeed_org_toolset_redefined_timestamp_seconds[1h])) > time() - 3600
+        annotations:
+          summary: A tool of the toolset {{ printf "%q" $labels.toolset }} was added, removed or redefined in {{ $labels.org }}
+          description: Which tool is not recorded. To be told of one that an agent depends on, name it in expect.tools. This alert expires after 1 hour.
+          runbook_url: docs/runbooks.md#corespeedtoolsetredefined
       - alert: CoreSpeedCredentialRejected
         for: 5m
         labels: {severity: critical}

@@ -14,9 +14,12 @@ from rich.text import Text
 
 from exporter.commands import Exit
 from exporter.commands.fleet import load_fleet
+from exporter.config.document import ConfigError
+from exporter.config.principals import Principal
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import Block, blocked_tools
 from exporter.diagnosis.findings import Finding, findings
+from exporter.diagnosis.gate import bearing_on_expectations
 from exporter.diagnosis.remarks import remarks
 from exporter.ledger.reads import PrincipalState
 from exporter.model.moments import moment
@@ -29,18 +32,27 @@ _PIPED_WIDTH = 200
 
 
 def run(arguments: Namespace) -> Exit:
-    settings, principals = load_fleet(arguments.config)
+    settings, principals = load_fleet(arguments.config, arguments.principals)
+    if arguments.only:
+        principals = _with_expectations(principals, all_must=bool(arguments.principals))
     stderr = Console(stderr=True)
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task("Reading", total=sum(len(each.access.sources) for each in principals))
-        ledger, _ = asyncio.run(poll_once(settings, principals, Keyring(), on_read=lambda: progress.advance(task)))
+        ledger = asyncio.run(poll_once(settings, principals, Keyring(), on_read=lambda: progress.advance(task)))
 
     now = moment()
-    everything, notes = findings(ledger, now), list(remarks(ledger, now, whole_fleet=True))
+    everything, notes = (
+        findings(ledger, now),
+        list(remarks(ledger, now, whole_fleet=not (arguments.principals or arguments.only))),
+    )
+    # A gate cannot tell whether an account of unknown status will serve its agent.
+    cannot_tell = {"unread", "unknown_status"} if arguments.only else {"unread"}
+    if arguments.only:
+        everything = list(bearing_on_expectations(everything, ledger, now))
     found, muted = [each for each in everything if not each.mute], [each for each in everything if each.mute]
     rows = [_facts(state, now.monotonic) for state in ledger.principals.values()]
     # An incomplete answer outranks findings: there may be more of them.
-    code = Exit.UNREAD if any(each.type == "unread" for each in found) else Exit(bool(found))
+    code = Exit.UNREAD if any(each.type in cannot_tell for each in found) else Exit(bool(found))
     if arguments.json:
         lists = {"findings": [*map(_as_json, found)], "muted": [*map(_as_json, muted)], "notes": notes}
         print(json.dumps({"exit_code": code, "principals": rows, **lists}, indent=2))
@@ -48,6 +60,14 @@ def run(arguments: Namespace) -> Exit:
         notes += [f"{each.org}: {each.summary}. {advice.muted(each.mute)}" for each in muted if each.mute]
         _print(rows, found, notes, code)
     return code
+
+
+def _with_expectations(principals: list[Principal], *, all_must: bool) -> list[Principal]:
+    """A gate with nothing to check would always pass."""
+    lacking = [each.name for each in principals if not each.expect.sources]
+    if lacking and (all_must or len(lacking) == len(principals)):
+        raise ConfigError(f"--only expectations: there is no `expect` for {some_of(lacking)}")
+    return [each for each in principals if each.expect.sources]
 
 
 def _facts(state: PrincipalState, now: float) -> dict[str, Any]:
@@ -102,7 +122,7 @@ def _print(rows: list[dict[str, Any]], found: list[Finding], notes: list[str], c
     verdicts = {
         Exit.FINE: "Nothing found.",
         Exit.FINDINGS: f"{counted(len(found), 'finding')}.",
-        Exit.UNREAD: f"{counted(len(found), 'finding')}. Not everything could be read, so there may be more.",
+        Exit.UNREAD: f"{counted(len(found), 'finding')}. Not everything could be read or judged, so there may be more.",
     }
     console.print(verdicts[code], style="bold")
     console.print(advice.LISTED_IS_NOT_PERMITTED, style="dim")

@@ -11,9 +11,10 @@ from exporter.config.principals import Principal
 from exporter.config.settings import Settings
 from exporter.diagnosis import advice
 from exporter.diagnosis.explanation import Explanation, Lookup, explain
+from exporter.ledger.book import Ledger
 from exporter.model.callers import Source
 from exporter.model.failures import Failure
-from exporter.polling.once import Snapshot, poll_once
+from exporter.polling.once import poll_once
 from exporter.text import printable, redact
 from exporter.upstream.secrets.keyring import Keyring
 
@@ -39,13 +40,13 @@ async def _investigate(
     settings: Settings, principal: Principal, everyone: list[Principal], name: str
 ) -> tuple[Explanation, dict[Source, Failure]]:
     keyring = Keyring()
-    snapshot = await poll_once(settings, [principal], keyring, look_for=name)
-    [own], peers = _lookups(snapshot), []
+    ledger = await poll_once(settings, [principal], keyring, look_for=[name])
+    [own], peers = _lookups(ledger), []
     # Reading as the others uses their allowance, so only when there is a gap to compare.
     if own.lists(name) is False:
         others = [other for other in everyone if _is_peer(other, principal)]
-        peers = _lookups(await poll_once(settings, others, keyring, look_for=name))
-    reads = snapshot.ledger.principals[principal.name].sources()
+        peers = _lookups(await poll_once(settings, others, keyring, look_for=[name]))
+    reads = ledger.principals[principal.name].sources()
     return explain(name, own, peers), {source: read.failure for source, read in reads if read.failure}
 
 
@@ -54,11 +55,8 @@ def _is_peer(other: Principal, principal: Principal) -> bool:
     return other is not principal and same_place and Source.TOOLS in other.access.sources
 
 
-def _lookups(snapshot: Snapshot) -> list[Lookup]:
-    return [
-        Lookup(state.last_known_view(), state.viewer.accounts.values(), name in snapshot.listing_the_tool)
-        for name, state in snapshot.ledger.principals.items()
-    ]
+def _lookups(ledger: Ledger) -> list[Lookup]:
+    return [Lookup(state.last_known_view(), state.viewer.accounts.values()) for state in ledger.principals.values()]
 
 
 def _headline(principal: Principal, name: str, answer: Explanation) -> str:
@@ -82,6 +80,7 @@ def _as_json(
         "inferred": answer.inferred,
         "seen_by": answer.seen_by,
         "connected_privately_by": answer.connected_privately_by,
+        "contract_failures": answer.contract_failures,
         "notes": answer.notes,
         "unread": {source: {"reason": each.reason, "detail": each.detail} for source, each in failures.items()},
     }

@@ -1,6 +1,7 @@
 """What the one-shot commands share: the principals of every shard, found by name."""
 
 import difflib
+from collections.abc import Sequence
 from pathlib import Path
 
 from exporter.config.document import ConfigError
@@ -11,9 +12,12 @@ from exporter.logs import log
 from exporter.text import some_of
 
 
-def load_fleet(path: Path | None) -> tuple[Settings, list[Principal]]:
+def load_fleet(path: Path | None, names: Sequence[str] = ()) -> tuple[Settings, list[Principal]]:
+    """With `names`, only those. A deploy job has its own key alone, so the others' folders may then be missing."""
     config = load_config(path)
     scan = Roster().scan(config)
+    if names and (not scan.unreadable or {each.name for each in scan.principals} >= set(names)):
+        return config.settings, [find_principal(scan.principals, name) for name in dict.fromkeys(names)]
     if scan.unreadable:
         raise ConfigError(*scan.unreadable.values())
     if not scan.principals:

@@ -14,7 +14,7 @@ MOST_BREAKS = 100  # that the ledger keeps of one account
 # The labels that tell our own series and alerts apart.
 OWN_LABELS = frozenset(
     {"alertname", "org", "principal", "connector", "account", "owner", "scope", "episode", "fact", "held", "source"}
-    | {"status", "toolset", "expect", "reason", "probe", "index", "count", "delay", "drill", "muted"}
+    | {"status", "toolset", "expect", "reason", "probe", "index", "count", "delay", "drill", "muted", "tool", "cause"}
 )
 
 
@@ -73,6 +73,10 @@ class ToolsetRule(Rule):
     within: Duration = 24 * HOUR
 
 
+class RedefinitionRule(Rule):
+    within: Duration = HOUR
+
+
 class ProbeRule(Rule):
     failures: Count = 2
 
@@ -91,6 +95,9 @@ class Rules(Section):
     CoreSpeedAccountStatusUnknown: Rule = _default(Rule, "15m")
     CoreSpeedToolsetDisappeared: ToolsetRule = _default(ToolsetRule, "10m")
     CoreSpeedExpectationViolated: Rule = _default(Rule, "10m")
+    CoreSpeedToolExpectationViolated: Rule = _default(Rule, "5m")
+    CoreSpeedAccountExpectationViolated: Rule = _default(Rule, "5m")
+    CoreSpeedToolsetRedefined: RedefinitionRule = _default(RedefinitionRule, severity="info")
     CoreSpeedCredentialRejected: Rule = _default(Rule, "5m", "critical")
     CoreSpeedSourceDown: Rule = _default(Rule, "10m")
     CoreSpeedBlind: Rule = _default(Rule, "30m", "critical")

@@ -1,14 +1,16 @@
 """The entries of `principals` and `key_dirs`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from exporter.config.connecting import Command, Headers, OAuth2, Tls
 from exporter.config.fields import (
+    Alias,
     BaseUrl,
     Endpoint,
     FilePath,
@@ -26,13 +28,59 @@ from exporter.model.callers import Source
 from exporter.model.toolsets import SEPARATOR, is_toolset_name
 
 
+def refuse_repeats(what: str, names: Iterable[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise ValueError(f"{times} {what} have the name {name}")
+
+
+def _digest(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{16}", text.lower()):
+        raise ValueError("expected 16 hex digits, as `corespeed-exporter pin` prints")
+    return text.lower()
+
+
+Digest = Annotated[Text, AfterValidator(_digest)]
+
+
+class ExpectedTool(Section):
+    name: Name
+    input_schema: Digest | None = None
+    output_schema: Digest | None = None
+    description: Digest | None = None
+    annotations: Digest | None = None
+
+
+class ExpectedAccount(Section):
+    connector: Name
+    account: Alias
+
+
+def _a_bare_name_too(value: Any) -> Any:
+    return value if isinstance(value, dict | ExpectedTool) else {"name": value}
+
+
 class Expect(Section):
     present: frozenset[Toolset] = frozenset()
     absent: frozenset[Toolset] = frozenset()
+    tools: tuple[Annotated[ExpectedTool, BeforeValidator(_a_bare_name_too)], ...] = ()
+    accounts: tuple[ExpectedAccount, ...] = ()
+
+    @property
+    def names(self) -> frozenset[str]:
+        """What to look for in the list. On a server with no prefixes, what reads as a toolset may be a tool."""
+        return self.present | self.absent | {tool.name for tool in self.tools}
+
+    @property
+    def sources(self) -> frozenset[Source]:
+        """What it takes to judge these."""
+        needs = {Source.TOOLS: self.names, Source.CONNECTORS: self.accounts}
+        return frozenset(filter(needs.get, needs))
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:
-        if both := self.present & self.absent:
+        refuse_repeats("tools", (tool.name for tool in self.tools))
+        if both := self.absent & {*self.present, *(tool.name for tool in self.tools)}:
             raise ValueError(f"{min(both)} cannot be both present and absent")
         return self
 
@@ -64,8 +112,8 @@ class CommonEntry(Section):
     def _sources_cover_the_rest(self) -> Self:
         if not self.sources:
             raise ValueError("sources needs connectors, tools or both")
-        if Source.TOOLS not in self.sources and (self.expect.present or self.expect.absent):
-            raise ValueError("expect needs tools among the sources")
+        if lacking := self.expect.sources - self.sources:
+            raise ValueError(f"expect needs {min(lacking)} among the sources")
         return self
 
 
@@ -132,9 +180,3 @@ class PrincipalEntry(CommonEntry):
     def _keys_given(self) -> list[str]:
         given = [key for key in ("api_key_file", "api_key_env", "api_key_command", "oauth2") if getattr(self, key)]
         return given + [f"headers.{name}" for name in self.headers if name.lower() == "authorization"]
-
-
-def refuse_repeats(what: str, names: Iterable[str]) -> None:
-    for name, times in Counter(names).items():
-        if times > 1:
-            raise ValueError(f"{times} {what} have the name {name}")

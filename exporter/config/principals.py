@@ -11,6 +11,7 @@ from exporter.config.loading import Config
 from exporter.config.secrets import ClientTls, FromFile, Secret
 from exporter.config.settings import Shard
 from exporter.model.callers import Source
+from exporter.model.summaries import shown_name
 from exporter.model.toolsets import SEPARATOR
 from exporter.text import digest
 
@@ -141,12 +142,21 @@ def _listed(config: Config, entry: PrincipalEntry) -> Principal:
         on_corespeed=on_corespeed,
         may_send_api_key=on_corespeed or is_loopback(url),
     )
-    return Principal(entry.name, entry.org, access, entry.labels, entry.expect, entry.probes)
+    return Principal(entry.name, entry.org, access, entry.labels, _as_shown(entry.expect, config), entry.probes)
 
 
 def _from_folder(config: Config, key_dir: KeyDir, file: Path) -> Principal:
     access = Access(config.settings.base_url, key_dir.sources, FromFile(file))
-    return Principal(key_dir.prefix + file.name, key_dir.org, access, key_dir.labels, key_dir.expect)
+    return Principal(key_dir.prefix + file.name, key_dir.org, access, key_dir.labels, _as_shown(key_dir.expect, config))
+
+
+def _as_shown(expect: Expect, config: Config) -> Expect:
+    """From here on an expected account goes by the name that outputs show, as the index's accounts do."""
+    if not expect.accounts:
+        return expect
+    hashed = config.settings.hashes_aliases
+    shown = (each.model_copy(update={"account": shown_name(each.account, hashed=hashed)}) for each in expect.accounts)
+    return expect.model_copy(update={"accounts": tuple(dict.fromkeys(shown))})
 
 
 def _awaited(config: Config, name: str) -> Principal:
@@ -160,12 +170,12 @@ def _awaited(config: Config, name: str) -> Principal:
 
 def _refined(base: Principal, listed: Principal, given: set[str]) -> Principal:
     sources = listed.access.sources if "sources" in given else base.access.sources
-    if listed.probes or "expect" in given:
-        sources |= {Source.TOOLS}
+    expect = listed.expect if "expect" in given else base.expect
+    sources |= listed.expect.sources | ({Source.TOOLS} if listed.probes else set())
     return replace(
         listed,
         org=listed.org if "org" in given else base.org,
         access=replace(listed.access, key=base.access.key, sources=sources),
         labels={**base.labels, **listed.labels},
-        expect=listed.expect if "expect" in given else base.expect,
+        expect=expect,
     )

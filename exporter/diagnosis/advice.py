@@ -1,8 +1,11 @@
 """What to tell a person about each cause, and who can fix it."""
 
 from exporter.config.accounts import Mute
+from exporter.config.entries import ExpectedAccount
 from exporter.diagnosis.causes import Block, Cause
+from exporter.diagnosis.contracts import ToolVerdict
 from exporter.ledger.reads import View
+from exporter.model.contracts import ABSENT
 from exporter.model.failures import Failure, Reason, Trouble
 from exporter.model.moments import format_time
 from exporter.model.probes import ProbeCode
@@ -24,6 +27,12 @@ UNKNOWN_STATUS = (
     "If the status means that they are broken, add it to index_fields.reauth_statuses."
 )
 LISTED_AGAINST_INTENT = "Disconnect the app or switch the capability off, or change expect.absent."
+TOOL_GONE = "It may be renamed or hidden. Find its new name, and update the agent and expect.tools."
+TOOL_CHANGED = "Review the change, and test the agent against it. Then run `corespeed-exporter pin` for new digests."
+ACCOUNT_GONE = (
+    "It was disconnected, renamed or made private. "
+    f"Connect or share it at {CONNECTORS_PAGE}, or change expect.accounts."
+)
 
 FOR_BLOCK = {
     Block.NEEDS_REAUTH: "Every account of this connector needs reauthorization. "
@@ -104,6 +113,20 @@ def unread(what: str, failure: Failure) -> str:
 
 def for_failure(failure: Failure) -> str:
     return FOR_TROUBLE[failure.trouble] if failure.trouble else FOR_REASON[failure.reason]
+
+
+def unmet_tool(view: View, verdict: ToolVerdict) -> tuple[str, str]:
+    """What is wrong, and the fix."""
+    if cause := verdict.toolset_cause:
+        summary = f"the tool {verdict.tool} is expected, but its toolset is not listed ({cause})"
+        return summary, for_absence(view, verdict.toolset, cause)
+    if verdict.failures == [ABSENT]:
+        return f"the tool {verdict.tool} is expected, but its toolset is listed without it", TOOL_GONE
+    return f"the tool {verdict.tool} differs from its contract in: {', '.join(verdict.failures)}", TOOL_CHANGED
+
+
+def unmet_account(expected: ExpectedAccount) -> tuple[str, str]:
+    return f'{expected.connector}: the account "{expected.account}" is expected, but is not in the index', ACCOUNT_GONE
 
 
 def for_absence(view: View, toolset: str, cause: Cause) -> str:

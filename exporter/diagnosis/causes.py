@@ -88,10 +88,9 @@ def tool_block(view: View, name: str) -> Block | None:
 
 def expectations(view: View) -> Iterator[Expectation]:
     """An unread list meets and violates nothing."""
-    if view.tools is None:
-        return
-    for toolset in sorted(view.principal.expect.present):
-        listed = toolset in view.tools.toolsets
-        yield Expectation(toolset, "present", listed, None if listed else absence_cause(view, toolset))
-    for toolset in sorted(view.principal.expect.absent):
-        yield Expectation(toolset, "absent", toolset not in view.tools.toolsets, None)
+    for name in sorted(view.principal.expect.present):
+        if (listed := view.lists(name)) is not None:
+            yield Expectation(name, "present", listed, None if listed else absence_cause(view, name))
+    for name in sorted(view.principal.expect.absent):
+        if (listed := view.lists(name)) is not None:
+            yield Expectation(name, "absent", not listed, None)

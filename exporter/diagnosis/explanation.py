@@ -1,11 +1,12 @@
 """The answer to "why is this listed, or not, for this principal?". Pure."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from exporter.diagnosis import advice
 from exporter.diagnosis.causes import Block, Cause, absence_cause, tool_block, toolset_block
+from exporter.diagnosis.contracts import account_verdicts, tool_verdicts
 from exporter.ledger.reads import View
 from exporter.ledger.records import AccountRecord
 from exporter.model.callers import Source
@@ -16,12 +17,9 @@ from exporter.text import counted, some_of
 class Lookup(NamedTuple):
     view: View
     accounts: Collection[AccountRecord]
-    lists_the_tool: bool
 
     def lists(self, name: str) -> bool | None:
-        if self.view.tools is None:
-            return None
-        return self.lists_the_tool or name in self.view.tools.toolsets
+        return self.view.lists(name)
 
     def accounts_of(self, connector: str) -> list[AccountRecord]:
         return [record for record in self.accounts if record.key.connector == connector]
@@ -34,6 +32,7 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
     seen_by: list[str] = field(default_factory=list)
     connected_privately_by: list[str] = field(default_factory=list)
+    contract_failures: list[str] | None = None
 
     @property
     def inferred(self) -> bool:
@@ -41,6 +40,22 @@ class Explanation:
 
 
 def explain(name: str, own: Lookup, peers: list[Lookup]) -> Explanation:
+    answer, view = _listed_or_not(name, own, peers), own.view
+    notes, failures = [], None
+    for verdict in tool_verdicts(view):
+        if verdict.tool == name:
+            failures = verdict.failures
+        if name in {verdict.tool, verdict.toolset} and verdict.failures:
+            notes.append("A contract is not met: {}. {}".format(*advice.unmet_tool(view, verdict)))
+    if failures == []:
+        notes.append("It meets its entry in expect.tools.")
+    for expected, met in account_verdicts(view):
+        if not met and expected.connector in {name, toolset_of(name, view.principal.access.toolset_separator)}:
+            notes.append("A contract is not met: {}. {}".format(*advice.unmet_account(expected)))
+    return replace(answer, notes=notes + answer.notes, contract_failures=failures)
+
+
+def _listed_or_not(name: str, own: Lookup, peers: list[Lookup]) -> Explanation:
     match own.lists(name):
         case None:
             return Explanation(None, notes=["The tool list was not read, so nothing is known either way."])
@@ -53,9 +68,10 @@ def explain(name: str, own: Lookup, peers: list[Lookup]) -> Explanation:
 def _listed(name: str, own: Lookup) -> Explanation:
     view = own.view
     assert view.tools is not None
-    toolset = toolset_of(name, view.principal.access.toolset_separator) if own.lists_the_tool else name
-    block = tool_block(view, name) if own.lists_the_tool else toolset_block(view, toolset)
-    notes = [] if own.lists_the_tool else [f"The toolset has {counted(view.tools.toolsets[toolset], 'tool')}."]
+    is_tool = bool(view.tools.named.get(name))
+    toolset = toolset_of(name, view.principal.access.toolset_separator) if is_tool else name
+    block = tool_block(view, name) if is_tool else toolset_block(view, toolset)
+    notes = [] if is_tool else [f"The toolset has {counted(view.tools.toolsets[toolset], 'tool')}."]
     if block:
         notes.append(advice.FOR_BLOCK[block])
     if name == MANAGE and view.kind.is_api_key and view.tools.session_gated:

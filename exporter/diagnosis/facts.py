@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from exporter.diagnosis.causes import expectations
+from exporter.diagnosis.contracts import account_verdicts, tool_verdicts
 from exporter.diagnosis.policy import unknown_statuses
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState
@@ -25,6 +26,8 @@ class FactType(StrEnum):
     UNKNOWN_STATUS = "unknown_status"
     TOOLSET_LOST = "toolset_lost"
     EXPECTATION_UNMET = "expectation_unmet"
+    TOOL_UNMET = "tool_unmet"
+    ACCOUNT_MISSING = "account_missing"
     CREDENTIAL_BAD = "credential_bad"
     UNREAD = "unread"
     PROBE_FAILING = "probe_failing"
@@ -79,18 +82,29 @@ def _about_the_index(state: PrincipalState, ledger: Ledger, now: Moment) -> Iter
             yield Fact(FactType.NEEDS_REAUTH, Source.CONNECTORS, confirmed, about, held)
     for status in unknown_statuses(viewer, ledger, now):
         yield Fact(FactType.UNKNOWN_STATUS, Source.CONNECTORS, confirmed, {"status": status}, held)
+    for expected, met in account_verdicts(state.last_known_view()):
+        if not met:
+            about = {"connector": expected.connector, "account": expected.account, **_team(state)}
+            yield Fact(FactType.ACCOUNT_MISSING, Source.CONNECTORS, confirmed, about, held)
 
 
 def _about_the_list(state: PrincipalState, now: float) -> Iterator[Fact]:
     if state.tools.succeeded is None:
         return
-    confirmed, held, changes = state.tools.succeeded.wall, not state.tools.is_current(now), state.toolsets_changed_after
+    confirmed, held, changes = state.tools.succeeded.wall, not state.tools.is_current(now), state.list_changes
     for toolset in state.lost_toolsets():
-        yield Fact(FactType.TOOLSET_LOST, Source.TOOLS, confirmed, {"toolset": toolset}, held, changes[toolset].wall)
+        yield Fact(
+            FactType.TOOLSET_LOST, Source.TOOLS, confirmed, {"toolset": toolset}, held, changes[toolset].after.wall
+        )
     for toolset, expect, met, _ in expectations(state.last_known_view()):
         if not met:
-            about, after = {"toolset": toolset, "expect": expect, **_team(state)}, changes.get(toolset)
-            yield Fact(FactType.EXPECTATION_UNMET, Source.TOOLS, confirmed, about, held, after.wall if after else None)
+            about = {"toolset": toolset, "expect": expect, **_team(state)}
+            after = changes[toolset].after.wall if toolset in changes else None
+            yield Fact(FactType.EXPECTATION_UNMET, Source.TOOLS, confirmed, about, held, after)
+    for tool, failures, _, cause in tool_verdicts(state.last_known_view()):
+        if failures:
+            about = {"tool": tool, "reason": ", ".join(failures), "cause": cause or "", **_team(state)}
+            yield Fact(FactType.TOOL_UNMET, Source.TOOLS, confirmed, about, held)
 
 
 def _about_the_reads(state: PrincipalState, now: float) -> Iterator[Fact]:

@@ -1,7 +1,7 @@
 """The ledger. It takes settings and reads, is given the time, does no I/O, and returns what changed."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from exporter.config.accounts import AccountEntry
@@ -9,6 +9,7 @@ from exporter.config.principals import Principal
 from exporter.config.settings import Settings
 from exporter.ledger.accounts import Accounts
 from exporter.ledger.events import Change, Event
+from exporter.ledger.lists import Lists
 from exporter.ledger.reads import PrincipalState, ProbeResult
 from exporter.ledger.records import AccountKey, AccountRecord, Viewer
 from exporter.model.callers import Kind, Source
@@ -33,6 +34,7 @@ class Ledger:
         self.principals: dict[str, PrincipalState] = {}
         self.orgs_with_an_index: set[str] = set()
         self.accounts = Accounts()
+        self.lists = Lists()
         self.drills_began = dict.fromkeys(settings.drills, now)
         self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
         self.first_reads_pending = 0
@@ -94,8 +96,8 @@ class Ledger:
             events += self.accounts.take_read(state.viewer, source.last_good, read.began, ended)
             self.accounts.expire_clearings(ended.monotonic - self.alerting(self.settings.alerts.hold))
         else:
-            if succeeded_before and summary_before and source.last_good is not summary_before:
-                events += _compare_lists(state, summary_before, source.last_good, succeeded_before, ended)
+            if succeeded_before and summary_before and source.last_good and source.last_good is not summary_before:
+                events += self.lists.compare(state, summary_before, source.last_good, succeeded_before, ended)
             self._expire_toolset_changes(state, ended)
         return self._noted(events)
 
@@ -124,9 +126,9 @@ class Ledger:
         return seconds / self.settings.alerts.speedup
 
     def _expire_toolset_changes(self, state: PrincipalState, now: Moment) -> None:
-        changes = state.toolsets_changed_after
+        changes = state.list_changes
         while changes:
-            name, after = next(iter(changes.items()))
+            name, (after, _) = next(iter(changes.items()))
             within = self.alerting(self.settings.alerts.rules.CoreSpeedToolsetDisappeared.within)
             if now.monotonic - after.monotonic < within and len(changes) <= self.settings.limits.toolsets:
                 return
@@ -151,19 +153,6 @@ def _state_for(principal: Principal, old: PrincipalState | None, same_meaning: b
     # It reads the same index in a new way. Until it has, its accounts stand as last known.
     old.viewer.sighted_until = 0.0
     return PrincipalState(principal, old.viewer)
-
-
-def _compare_lists(
-    state: PrincipalState, before: ToolsSummary, after: ToolsSummary | None, last_read: Moment, now: Moment
-) -> Iterator[Event]:
-    assert after is not None
-    gone, new = before.toolsets.keys() - after.toolsets.keys(), after.toolsets.keys() - before.toolsets.keys()
-    for name in sorted(gone | new):
-        state.toolsets_changed_after.pop(name, None)
-        if name in gone or name in state.principal.expect.absent:
-            state.toolsets_changed_after[name] = last_read
-    about = {"tools_before": before.total, "tools": after.total}
-    yield _event(Change.TOOLS_CHANGED, state, now, None, **about, toolsets_gone=sorted(gone), toolsets_new=sorted(new))
 
 
 def _event(

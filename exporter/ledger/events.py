@@ -17,6 +17,7 @@ class Change(StrEnum):
     SOURCE_FAILED = "source failed"
     SOURCE_RECOVERED = "source recovered"
     TOOLS_CHANGED = "tool list changed"
+    REDEFINED = "toolset redefined"
     PROBE_FAILED = "probe failed"
     PROBE_RECOVERED = "probe recovered"
 

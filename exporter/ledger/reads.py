@@ -63,6 +63,13 @@ class ProbeResult:
     has_succeeded: bool = False
 
 
+class ListChange(NamedTuple):
+    """A toolset was lost, or one that is expected to be absent came."""
+
+    after: Moment  # the last read before that
+    digest: int | None
+
+
 @dataclass(slots=True)
 class View:
     """What is known of a principal at one moment. None is unknown, never empty."""
@@ -71,6 +78,9 @@ class View:
     kind: Kind
     index: IndexSummary | None
     tools: ToolsSummary | None
+
+    def lists(self, name: str) -> bool | None:
+        return self.tools.lists(name, self.principal.access.toolset_separator) if self.tools else None
 
 
 @dataclass(slots=True, eq=False, weakref_slot=True)
@@ -81,8 +91,8 @@ class PrincipalState:
     index: SourceState[IndexSummary] = field(default_factory=SourceState)
     tools: SourceState[ToolsSummary] = field(default_factory=SourceState)
     probes: dict[str, ProbeResult] = field(default_factory=dict)
-    # The last read before a toolset was lost, or before one that is expected to be absent came. Oldest first.
-    toolsets_changed_after: dict[str, Moment] = field(default_factory=dict)
+    list_changes: dict[str, ListChange] = field(default_factory=dict)  # by toolset, oldest first
+    redefined: dict[str, float] = field(default_factory=dict)  # when, by toolset
 
     def source(self, source: Source) -> SourceState[Any]:
         return self.index if source is Source.CONNECTORS else self.tools
@@ -98,4 +108,4 @@ class PrincipalState:
 
     def lost_toolsets(self) -> list[str]:
         listed = self.tools.last_good.toolsets if self.tools.last_good else {}
-        return [name for name in self.toolsets_changed_after if name not in listed]
+        return [name for name in self.list_changes if name not in listed]

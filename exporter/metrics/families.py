@@ -63,6 +63,16 @@ EXPECTATION_MET = _fleet("expectation_met", "Whether the list is as expected.", 
 TOOLSET_ABSENT = _fleet("toolset_absent", "Why an expected toolset is not listed.", "toolset", "cause")
 UNLISTED_CAUSE = _fleet("unlisted_cause", "Why a toolset is not listed, expected or not.", "toolset", "cause")
 
+TOOL_EXPECTATION_MET = _fleet("tool_expectation_met", "Whether the tool is listed, and as it was pinned.", "tool")
+TOOL_EXPECTATION_FAILURE = _fleet("tool_expectation_failure", "How the tool fails its contract.", "tool", "cause")
+ACCOUNT_EXPECTATION_MET = _fleet(
+    "account_expectation_met", "Whether the index holds the account, in any status.", "connector", "account"
+)
+DEFINITIONS_FINGERPRINT = _fleet("tools_definitions_fingerprint", "A 48-bit digest of all listed definitions.")
+TOOLSET_REDEFINED = _fleet(
+    "toolset_redefined_timestamp_seconds", "When a tool of it was last seen added, removed or redefined.", "toolset"
+)
+
 PROBE_SUCCESS = _fleet("probe_success", "Whether the latest run of the probe succeeded.", "probe")
 PROBE_LAST_RUN = _fleet("probe_last_run_timestamp_seconds", "When the probe last ran.", "probe")
 PROBE_STREAK = _fleet("probe_consecutive_failures", "Runs of the probe that failed in a row.", "probe")
@@ -75,6 +85,7 @@ FACT_CONFIRMED = _fleet(
     "fact_confirmed_timestamp_seconds",
     "When something that an alert may follow from was last confirmed.",
     *("fact", "source", "held", "team", *_DISTINCT_ACCOUNT, "status", "toolset", "expect", "reason", "probe"),
+    *("tool", "cause"),
 )
 FACT_BEGAN_AFTER = _fleet(
     "fact_began_after_timestamp_seconds", "The last read before the fact began, if that was seen.", "fact", "toolset"
@@ -106,6 +117,9 @@ DRILL_END = _fleet(
     "drill_end_timestamp_seconds",
     "When a drill ends. It only pretends that the account is broken.",
     *("connector", "account", "team", "severity", "delay", "drill"),
+)
+ORG_TOOLSET_REDEFINED = _fleet(
+    "org_toolset_redefined_timestamp_seconds", "When any principal first saw the toolset's latest change.", "toolset"
 )
 
 BUILD_INFO = _process("build_info", "The version of the exporter.", "version")

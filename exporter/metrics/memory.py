@@ -41,6 +41,8 @@ def fleet_memory(ledger: Ledger, now: Moment) -> Iterator[Sample]:
         yield _confirmed(Fact(FactType.FLAPPING, Source.CONNECTORS, record.confirmed.wall, {}), key._asdict())
     yield from _policies((unsteady | ledger.accounts.broken).values(), ledger, now)
     yield from _drills(ledger, now)
+    for (org, toolset), redefinition in ledger.lists.redefinitions.items():
+        yield _sparse(families.ORG_TOOLSET_REDEFINED, {"org": org, "toolset": toolset}, round(redefinition.at.wall, 3))
 
     clearings = ledger.accounts.clearings
     cleared = {key: math.ceil(clearing.at.wall) for key, clearing in clearings.items() if clearing.was_broken}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from exporter import __version__
 from exporter.diagnosis.causes import blocked_tools, expectations, gaps
+from exporter.diagnosis.contracts import account_verdicts, tool_verdicts
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState, View
 from exporter.metrics import families
@@ -41,6 +42,7 @@ def view_samples(view: View) -> Iterator[Sample]:
     if tools := view.tools:
         yield _sample(families.TOOLS_LISTED, who, tools.total)
         yield _sample(families.TOOLS_FINGERPRINT, who, tools.fingerprint)
+        yield _sample(families.DEFINITIONS_FINGERPRINT, who, tools.definitions)
         for toolset, count in tools.toolsets.items():
             yield _sample(families.TOOLSET_TOOLS, who, count, toolset)
     for reason, count in blocked_tools(view).items():
@@ -51,6 +53,12 @@ def view_samples(view: View) -> Iterator[Sample]:
         yield _sample(families.EXPECTATION_MET, who, met, toolset, expect)
         if cause:
             yield _sample(families.TOOLSET_ABSENT, who, 1, toolset, cause)
+    for verdict in tool_verdicts(view):
+        yield _sample(families.TOOL_EXPECTATION_MET, who, not verdict.failures, verdict.tool)
+        for failure in verdict.failures:
+            yield _sample(families.TOOL_EXPECTATION_FAILURE, who, 1, verdict.tool, failure)
+    for expected, met in account_verdicts(view):
+        yield _sample(families.ACCOUNT_EXPECTATION_MET, who, met, expected.connector, expected.account)
 
 
 def activity_samples(state: PrincipalState) -> Iterator[Sample]:
@@ -64,6 +72,8 @@ def activity_samples(state: PrincipalState) -> Iterator[Sample]:
             yield _sample(families.SOURCE_FAILURE, who, 1, source, read.failure.reason)
         if read.succeeded:
             yield _sample(families.SOURCE_LAST_SUCCESS, who, round(read.succeeded.wall, 3), source)
+    for toolset, timestamp in state.redefined.items():
+        yield _sample(families.TOOLSET_REDEFINED, who, round(timestamp, 3), toolset)
     for name, result in state.probes.items():
         yield _sample(families.PROBE_SUCCESS, who, result.code is None, name)
         yield _sample(families.PROBE_LAST_RUN, who, round(result.timestamp, 3), name)

@@ -1,9 +1,11 @@
-"""What is kept of a read: counts and account states, and no tool's name."""
+"""What is kept of a read: counts, digests and account states, and no tool's name but those the user wrote."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from exporter.model.contracts import Digests
+from exporter.model.toolsets import toolset_of
 from exporter.text import label, pseudonym
 
 NEEDS_REAUTH = "needs_reauth"
@@ -62,4 +64,14 @@ class ToolsSummary:
     total: int
     toolsets: dict[str, int]
     session_gated: int
-    fingerprint: int
+    fingerprint: int  # of the names
+    definitions: int = 0
+    toolset_digests: dict[str, int] = field(default_factory=dict)
+    # For each name that the user wrote, the digests of its definitions: none if it is not listed, and seldom two.
+    named: dict[str, frozenset[Digests]] = field(default_factory=dict)
+
+    def lists(self, name: str, separator: str) -> bool | None:
+        """A toolset or a tool. None if it may be a tool that this read did not look for."""
+        if name in self.toolsets or self.named.get(name):
+            return True
+        return False if name in self.named or toolset_of(name, separator) not in self.toolsets else None

@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import httpx
@@ -17,17 +17,12 @@ from exporter.logs import log
 from exporter.model.callers import Source
 from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
 from exporter.model.moments import moment
-from exporter.model.summaries import IndexSummary, ToolsSummary
 from exporter.polling.schedule import backoff, next_slot
-from exporter.upstream.reader import Caller, Reader
+from exporter.upstream.reader import Caller
 from exporter.upstream.secrets.credentials import Credential
 from exporter.upstream.secrets.keyring import Keyring
 
 _DIGEST_RANGE = 2**48
-_READS: dict[Source, Callable[[Reader], Awaitable[IndexSummary | ToolsSummary]]] = {
-    Source.CONNECTORS: Reader.index,
-    Source.TOOLS: Reader.tools,
-}
 
 
 @dataclass(slots=True)
@@ -45,11 +40,12 @@ class Context:
 
 
 class PolledCaller(Caller):
-    __slots__ = ("probes", "sources", "state")
+    __slots__ = ("names", "probes", "sources", "state")
 
     def __init__(self, state: PrincipalState, keyring: Keyring) -> None:
         super().__init__(state.principal.access, keyring)
         self.state = state
+        self.names = state.principal.expect.names
         self.sources: dict[Source, SourceJob] = {}
         self.probes: dict[str, ProbeJob] = {}
 
@@ -107,8 +103,8 @@ class SourceJob(Job):
 
     async def run(self, client: httpx.AsyncClient) -> float:
         self.asked_again = False
-        began = moment()
-        outcome, self.used = await self.caller.attempt(client, self.context.settings, _READS[self.source])
+        began, settings, names = moment(), self.context.settings, self.caller.names
+        outcome, self.used = await self.caller.attempt(client, settings, lambda read: read.read(self.source, names))
         ended = moment()
         if not self.retired:
             self._record(Read(self.source, outcome, self.caller.kind, began, ended))

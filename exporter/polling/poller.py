@@ -46,6 +46,7 @@ class Poller:
                 caller = old.pop(name)
                 if self._settings is not before:
                     self._bring_forward(caller, now)
+                    self._look_for_new_names(caller)
             else:
                 caller = self._new_caller(state, now)
             self._match_probes(caller, now)
@@ -100,6 +101,11 @@ class Poller:
         for job in caller.sources.values():
             if not job.busy and (sooner := job.next_wake(now)) < job.wake_at:
                 self._wake(job, sooner)
+
+    def _look_for_new_names(self, caller: PolledCaller) -> None:
+        before, caller.names = caller.names, caller.state.principal.expect.names
+        if caller.names - before and Source.TOOLS in caller.sources:
+            caller.sources[Source.TOOLS].read_soon()
 
     def _match_probes(self, caller: PolledCaller, now: float) -> None:
         wanted = {probe.name: probe for probe in caller.state.principal.probes}

@@ -120,7 +120,7 @@ class Simulator:
             {
                 "name": tool.name,
                 "description": self.description,
-                "inputSchema": {"type": "object"},
+                "inputSchema": {"type": "object", **({"required": tool.required} if tool.required else {})},
                 "annotations": {"readOnlyHint": tool.read_only},
             }
             for tool in tools[int(cursor) : end]

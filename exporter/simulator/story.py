@@ -16,6 +16,11 @@ _CAST: dict[str, Kind] = {
     "ops-member": "member",
 }
 
+_CONTRACT = {
+    "tools": [{"name": "slack__send_message", "input_schema": "a2c799262a3ce3c1"}],  # of {"type": "object"}
+    "accounts": [{"connector": "slack", "account": "workspace"}],
+}
+
 
 class Story:
     def __init__(self) -> None:
@@ -45,7 +50,7 @@ class Story:
         self.intent: dict[str, dict[str, Any]] = {
             "support-bot": {
                 "labels": {"team": "support"},
-                "expect": {"present": ["notion", "slack"], "absent": ["social"]},
+                "expect": {"present": ["notion", "slack"], "absent": ["social"], **_CONTRACT},
                 "probes": [probe],
             },
             "release-bot": {"labels": {"team": "platform"}, "expect": {"present": ["linear", "memory"]}},
@@ -69,7 +74,10 @@ class Story:
         self._figma.status = "needs_reauth"
         yield 'The private figma account "design-drafts" breaks, for design-member alone.'
         self._slack.status = self._figma.status = "connected"
-        yield "Both are reauthorized."
+        self.world.required_arguments["slack__send_message"] = ("thread",)
+        yield "Both are reauthorized. slack__send_message gains a required argument, against support-bot's contract."
+        self.world.required_arguments.clear()
+        yield "That is rolled back, and the contract is met again."
         self.org.narrowed["release-bot"] = {"memory"}
         self.org.billing_hold = True
         yield "Memory is switched off for release-bot, and a billing hold begins, which only a probe can see."

@@ -30,6 +30,7 @@ class Tool:
     read_only: bool
     session_gated: bool = False
     metered: bool = False
+    required: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -68,6 +69,7 @@ class World:
     marker: str = ""
     operations: dict[str, list[str]] = field(default_factory=dict)
     callers: dict[str, Caller] = field(default_factory=dict)
+    required_arguments: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by tool
     unavailable: bool = False
 
     def add_caller(self, org: Org | None, name: str, kind: Kind = "member") -> Caller:
@@ -141,7 +143,8 @@ class World:
 
     def _tool(self, toolset: str, operation: str, *, metered: bool = False) -> Tool:
         read_only = not operation.startswith(("create", "send", "update", "delete"))
-        return Tool(f"{toolset}__{operation}{self.marker}", toolset, read_only, metered=metered)
+        name = f"{toolset}__{operation}{self.marker}"
+        return Tool(name, toolset, read_only, metered=metered, required=self.required_arguments.get(name, ()))
 
 
 def _org(caller: Caller) -> Org:

@@ -8,10 +8,12 @@ import msgspec
 
 from exporter.model.failures import bad_response
 from exporter.model.probes import ProbeCode
+from exporter.upstream.definitions import is_read_only
 from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
+from exporter.upstream.memo import Memo
 from exporter.upstream.refusals import RefusalError, error_code
-from exporter.upstream.tools import AnnotatedTool, listing
+from exporter.upstream.tools import listing
 
 _MAX_ENVELOPE_LENGTH = 64 * 1024
 
@@ -34,14 +36,14 @@ async def call_if_read_only(
     exchange: Exchange, dialects: Dialects, name: str, arguments: dict[str, Any]
 ) -> ProbeCode | None:
     """None when the call succeeded."""
-    async with listing(exchange, dialects, AnnotatedTool) as (tools, conversation):
-        matches = [tool for tool in tools if tool.name == name]
+    async with listing(exchange, dialects, Memo()) as tools:
+        matches = [is_read_only(definition) for listed, definition in tools.definitions() if listed == name]
         if not matches:
             return ProbeCode.NOT_LISTED
-        if not all(tool.read_only for tool in matches):
+        if not all(matches):
             return ProbeCode.NOT_READ_ONLY
         try:
-            result = await conversation.ask("tools/call", {"name": name, "arguments": arguments}, _CallResult)
+            result = await tools.conversation.ask("tools/call", {"name": name, "arguments": arguments}, _CallResult)
         except RefusalError as refusal:
             if refusal.code in _VENDOR_CODES:
                 return ProbeCode(str(refusal.code))

@@ -11,7 +11,7 @@ import httpx
 from exporter.config.entries import Probe
 from exporter.config.principals import Access
 from exporter.config.settings import Settings
-from exporter.model.callers import Kind
+from exporter.model.callers import Kind, Source
 from exporter.model.durations import format_duration
 from exporter.model.failures import Failure, ReadError, Reason, Trouble
 from exporter.model.probes import ProbeCode
@@ -21,13 +21,14 @@ from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.index.parsing import Index
 from exporter.upstream.index.reading import read_index
+from exporter.upstream.memo import Memo
 from exporter.upstream.network_errors import internal_failure
 from exporter.upstream.refusals import RefusalError
 from exporter.upstream.secrets.credentials import Credential, credential_of
 from exporter.upstream.secrets.keyring import Keyring
 from exporter.upstream.summarizing import summarize_index, summarize_tools
 from exporter.upstream.tls import context_for
-from exporter.upstream.tools import Tool, listing
+from exporter.upstream.tools import listing
 
 T = TypeVar("T")
 
@@ -39,6 +40,10 @@ class Reader:
     access: Access
     kind: Kind
     dialects: Dialects
+    memos: dict[Source, Memo]
+
+    async def read(self, source: Source, looked_for: frozenset[str]) -> IndexSummary | ToolsSummary:
+        return await (self.index() if source is Source.CONNECTORS else self.tools(looked_for))
 
     async def index(self) -> IndexSummary:
         index = await self.index_as_parsed()
@@ -47,14 +52,13 @@ class Reader:
     async def index_as_parsed(self, on_page: Callable[[Any], object] = lambda _: None) -> Index:
         return await read_index(self.exchange, self.access.index_url, self.settings.index_fields, on_page)
 
-    async def tools(self) -> ToolsSummary:
-        summary, _ = await self.tools_and_whether_listed(None)
+    async def tools(self, looked_for: frozenset[str] = frozenset()) -> ToolsSummary:
+        """`looked_for` holds the names that the user wrote, which are the only ones that the summary may."""
+        memo, how = Memo(), (looked_for, self.access.toolset_separator, self.settings.limits)
+        async with listing(self.exchange, self.dialects, memo) as tools:
+            summary = memo.get((*tools.digests, how), lambda: summarize_tools(tools.definitions(), *how))
+        self.memos[Source.TOOLS] = memo
         return summary
-
-    async def tools_and_whether_listed(self, name: str | None) -> tuple[ToolsSummary, bool]:
-        async with listing(self.exchange, self.dialects, Tool) as (tools, _):
-            names = {tool.name for tool in tools}
-        return summarize_tools(names, self.access.toolset_separator, self.settings.limits), name in names
 
     async def probe(self, probe: Probe) -> ProbeCode | None:
         return await call_if_read_only(self.exchange, self.dialects, probe.tool, probe.arguments)
@@ -63,13 +67,14 @@ class Reader:
 class Caller:
     """Reads as one principal, and remembers which dialect its server takes."""
 
-    __slots__ = ("_dialects", "_keyring", "access", "kind")
+    __slots__ = ("_dialects", "_keyring", "_memos", "access", "kind")
 
     def __init__(self, access: Access, keyring: Keyring) -> None:
         self.access = access
         self.kind = Kind.UNKNOWN
         self._keyring = keyring
         self._dialects = Dialects(access)
+        self._memos: dict[Source, Memo] = {}
 
     def preparation(self, settings: Settings) -> Awaitable[None] | None:
         """A wait for secrets, if one is due. It is done ahead of the read, so that it holds no worker."""
@@ -120,7 +125,7 @@ class Caller:
     def _reader(self, client: httpx.AsyncClient, settings: Settings, credential: Credential) -> Reader:
         access = self.access
         exchange = Exchange(client, credential.headers, context_for(access.tls), settings.limits, plain=access.is_plain)
-        return Reader(exchange, settings, access, credential.kind, self._dialects)
+        return Reader(exchange, settings, access, credential.kind, self._dialects, self._memos)
 
     def _fit_to_show(self, failure: Failure, credential: Credential | None) -> Failure:
         if failure.reason is Reason.CREDENTIAL_REJECTED and not self.access.secrets:

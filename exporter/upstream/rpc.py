@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from enum import Enum, auto
 from functools import cache
@@ -12,6 +13,7 @@ import httpx
 import msgspec
 
 from exporter import __version__
+from exporter.config.limits import Limits
 from exporter.model.failures import CREDENTIAL_REASONS, ReadError, Reason, Trouble, bad_response, past_limit
 from exporter.upstream.decoding import decode_as
 from exporter.upstream.exchange import Exchange
@@ -41,7 +43,7 @@ class _Error(msgspec.Struct):
     code: int | str | None = None
 
 
-class _Message(msgspec.Struct, Generic[T]):
+class Message(msgspec.Struct, Generic[T]):
     id: int | float | str | None = None
     method: str | None = None
     result: T | None = None
@@ -53,8 +55,15 @@ class _Initialized(msgspec.Struct, rename="camel"):
 
 
 @cache
-def _decoder(result_type: Any) -> msgspec.json.Decoder[_Message[Any]]:
-    return msgspec.json.Decoder(_Message[result_type])
+def _decoder(result_type: Any) -> msgspec.json.Decoder[Message[Any]]:
+    return msgspec.json.Decoder(Message[result_type])
+
+
+def decode_message(body: bytes, result_type: Any, limits: Limits) -> Message[Any]:
+    return decode_as(body, _decoder(result_type), limits)
+
+
+Decode = Callable[[bytes, Any, Limits], Message[Any]]
 
 
 class Conversation:
@@ -87,7 +96,9 @@ class Conversation:
                 async with asyncio.timeout(_CLOSE_SECONDS), self.exchange.request("DELETE", self._url, self._headers):
                     pass
 
-    async def ask(self, method: str, params: dict[str, Any], result_type: type[T]) -> T:
+    async def ask(
+        self, method: str, params: dict[str, Any], result_type: type[T], decode: Decode = decode_message
+    ) -> T:
         self._last_id += 1
         headers = self._headers
         if self._dialect is Dialect.ENVELOPE:
@@ -99,7 +110,7 @@ class Conversation:
             events = EventParser(self.exchange.limits.json_values)
             try:
                 async with request as response:
-                    if (answer := await self._answer(response, result_type, events)) is not None:
+                    if (answer := await self._answer(response, result_type, decode, events)) is not None:
                         result: T = _result_of(answer, response)
                         return result
             except ReadError as error:
@@ -142,20 +153,22 @@ class Conversation:
         }
         return headers, {**params, "_meta": meta}
 
-    async def _answer(self, response: httpx.Response, result_type: Any, events: EventParser) -> _Message[Any] | None:
+    async def _answer(
+        self, response: httpx.Response, result_type: Any, decode: Decode, events: EventParser
+    ) -> Message[Any] | None:
         # Some servers open a session even for a request that they refuse.
         if session := response.headers.get("mcp-session-id"):
             self._echo("Mcp-Session-Id", session)
         await self.exchange.raise_for_refusal(response)
-        decoder, limits = _decoder(result_type), self.exchange.limits
+        limits = self.exchange.limits
         if not is_event_stream(response):
-            message = decode_as(await self.exchange.body(response), decoder, limits)
+            message = decode(await self.exchange.body(response), result_type, limits)
             return message if self._is_answer(message) else None
         # The server may hold the stream open after it has answered.
         async with aclosing(self.exchange.chunks(response)) as chunks:
             async for chunk in chunks:
                 for data in filter(bytes.strip, events.feed(chunk)):
-                    message = decode_as(data, decoder, limits)
+                    message = decode(data, result_type, limits)
                     # This stream is our request's own, so a result of the right kind counts whatever its id.
                     if self._is_answer(message) or message.result not in (None, result_type()):
                         return message
@@ -164,14 +177,14 @@ class Conversation:
                     raise old_transport()
         return None
 
-    async def _serve(self, message: _Message[Any]) -> None:
+    async def _serve(self, message: Message[Any]) -> None:
         """A server that asks something of its client may wait for the reply before it gives its own."""
         if self.shook_hands and message.method is not None and message.id is not None:
             self._count_side_request()
             unknown = {"error": {"code": -32601, "message": "Method not found"}}
             await self._tell({"id": message.id, **({"result": {}} if message.method == "ping" else unknown)})
 
-    def _is_answer(self, message: _Message[Any]) -> bool:
+    def _is_answer(self, message: Message[Any]) -> bool:
         return message.method is None and (message.id in {self._last_id, str(self._last_id)} or bool(message.error))
 
 
@@ -179,7 +192,7 @@ def is_event_stream(response: httpx.Response) -> bool:
     return str(response.headers.get("content-type", "")).lower().startswith("text/event-stream")
 
 
-def _result_of(answer: _Message[Any], response: httpx.Response) -> Any:
+def _result_of(answer: Message[Any], response: httpx.Response) -> Any:
     if answer.error is not None:
         raise RefusalError(response, answer.error.code)
     if answer.result is None:

@@ -1,16 +1,19 @@
 """From what a read returned to what is kept of it. Tool names end here."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import repeat
+from itertools import chain
 
 from exporter.config.fields import MAX_ALIAS_LENGTH
 from exporter.config.limits import Limits
 from exporter.model.callers import Kind
+from exporter.model.contracts import Digests
 from exporter.model.failures import past_limit
 from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary, shown_name
 from exporter.model.toolsets import MANAGE, is_session_gated, toolset_of
 from exporter.text import digest, label
+from exporter.upstream.definitions import Definition, pinned_digests, whole_digest
 from exporter.upstream.index.parsing import Index, IndexAccount
 
 _SCOPES = {True: Scope.PRIVATE, False: Scope.SHARED, None: Scope.UNKNOWN}
@@ -42,13 +45,31 @@ def _one_copy_of(connectors: frozenset[str]) -> frozenset[str]:
     return connectors
 
 
-def summarize_tools(names: set[str], separator: str, limits: Limits) -> ToolsSummary:
-    counts = Counter(map(toolset_of, names, repeat(separator)))
-    if len(counts) > limits.toolsets:
-        raise past_limit("toolsets", limits.toolsets)
-    toolsets: dict[str, int] = {}
-    for toolset, count in sorted(counts.items()):
-        shown = label(toolset)
-        toolsets[shown] = toolsets.get(shown, 0) + count
-    session_gated = sum(map(is_session_gated, names)) if MANAGE in counts else 0
-    return ToolsSummary(len(names), toolsets, session_gated, digest("\0".join(sorted(names))))
+def summarize_tools(
+    tools: Iterable[tuple[str, Definition]], looked_for: Iterable[str], separator: str, limits: Limits
+) -> ToolsSummary:
+    named: dict[str, frozenset[Digests]] = dict.fromkeys(looked_for, frozenset())
+    names: defaultdict[str, set[str]] = defaultdict(set)
+    digests: defaultdict[str, set[bytes]] = defaultdict(set)
+    for name, definition in tools:
+        toolset = label(toolset_of(name, separator))
+        names[toolset].add(name)
+        digests[toolset].add(whole_digest(definition))
+        if name in named:
+            named[name] |= {pinned_digests(definition)}
+        if len(names) > limits.toolsets:
+            raise past_limit("toolsets", limits.toolsets)
+    toolsets, every_name = sorted(names), sorted(chain(*names.values()))
+    return ToolsSummary(
+        total=len(every_name),
+        toolsets={toolset: len(names[toolset]) for toolset in toolsets},
+        session_gated=sum(map(is_session_gated, names.get(MANAGE, ()))),
+        fingerprint=digest("\0".join(every_name)),
+        definitions=_digest_of(chain(*digests.values())),
+        toolset_digests={toolset: _digest_of(digests[toolset]) for toolset in toolsets},
+        named=named,
+    )
+
+
+def _digest_of(digests: Iterable[bytes]) -> int:
+    return digest(b"".join(sorted(digests)).hex())

@@ -1,80 +1,116 @@
 """`tools/list`, all pages, in whichever dialect the server takes."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
+from exporter.config.limits import Limits
 from exporter.model.failures import ReadError, bad_response, past_limit
+from exporter.upstream.definitions import Definition, decoded
 from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
-from exporter.upstream.rpc import Conversation
+from exporter.upstream.memo import Memo, reply_digest
+from exporter.upstream.rpc import Conversation, Message, decode_message
 
 
-class Tool(msgspec.Struct, gc=False):
-    name: str
-
-
-class AnnotatedTool(Tool):
-    annotations: Any = None
-
-    @property
-    def read_only(self) -> bool:
-        return isinstance(self.annotations, dict) and self.annotations.get("readOnlyHint") is True
-
-
-ToolT = TypeVar("ToolT", bound=Tool)
-
-
-class _Page(msgspec.Struct, Generic[ToolT], rename="camel"):
-    tools: list[ToolT] | None = None  # a stream may also hold the results of other requests
+class _Page(msgspec.Struct, rename="camel"):
+    tools: list[msgspec.Raw] | None = None  # a stream may also hold the results of other requests
     next_cursor: str | None = None
 
 
+class _Outline(msgspec.Struct):
+    """What it takes to go on from a page, which is all that an unchanged one is asked for."""
+
+    size: int | None = None
+    next_cursor: str | None = None
+
+
+class Listing:
+    """The pages of one list. Their definitions are decoded only on demand."""
+
+    def __init__(self, conversation: Conversation, memo: Memo) -> None:
+        self.conversation = conversation
+        self.digests: list[bytes] = []
+        self._bodies: list[bytes] = []
+        self._memo = memo
+        self._latest = b"", b""
+
+    def definitions(self) -> Iterator[tuple[str, Definition]]:
+        for body in self._bodies:
+            yield from decoded(self._tools_in(body))
+
+    async def read_page(self, params: dict[str, str]) -> _Outline:
+        outline = await self.conversation.ask("tools/list", params, _Outline, self._outline_of)
+        digest, body = self._latest  # the answer is the last message that was looked at
+        self.digests.append(digest)
+        self._bodies.append(body)
+        return outline
+
+    async def read_on(self, page: _Outline) -> None:
+        limits, total = self.conversation.exchange.limits, 0
+        cursors: set[str] = set()
+        while True:
+            if page.size is None:
+                raise bad_response("the result has no list of tools")
+            if cursors == {""} and page.next_cursor == "" and page.size and self._repeats_its_first_page():
+                return  # to this server an empty cursor means none, and a tool counts once however often it comes
+            if (total := total + page.size) > limits.tools:
+                raise past_limit("tools", limits.tools)
+            if page.next_cursor is None:
+                return
+            if page.next_cursor in cursors:
+                raise bad_response("the server repeats a cursor, so its pages never end")
+            cursors.add(page.next_cursor)
+            if len(cursors) >= limits.pages:
+                raise past_limit("pages", limits.pages)
+            page = await self.read_page({"cursor": page.next_cursor})
+
+    def _outline_of(self, body: bytes, _type: Any, limits: Limits) -> Message[Any]:
+        digest = reply_digest(body)
+        self._latest, key = (digest, body), (digest, limits.json_values)
+        known: Message[Any] | None = self._memo.recall(key)
+        if known:
+            return known
+        message = decode_message(body, _Page, limits)
+        if page := message.result:
+            message.result = _Outline(None if page.tools is None else len(page.tools), page.next_cursor)
+            if page.tools is not None:
+                self._memo.keep(key, message)
+        return message
+
+    def _tools_in(self, body: bytes) -> list[msgspec.Raw]:
+        page = decode_message(body, _Page, self.conversation.exchange.limits).result
+        assert page is not None
+        return list(page.tools)
+
+    def _repeats_its_first_page(self) -> bool:
+        def compare() -> bool:
+            first, second = ([name for name, _ in decoded(self._tools_in(body))] for body in self._bodies)
+            return first == second
+
+        return self._memo.get(("repeats", *self.digests), compare)
+
+
 @asynccontextmanager
-async def listing(
-    exchange: Exchange, dialects: Dialects, tool_type: type[ToolT]
-) -> AsyncIterator[tuple[list[ToolT], Conversation]]:
-    """The whole list, and the conversation that it came from, open until the block ends."""
-    page_type = _Page[tool_type]  # type: ignore[valid-type]
+async def listing(exchange: Exchange, dialects: Dialects, memo: Memo) -> AsyncIterator[Listing]:
+    """The whole list, with the conversation that it came from open until the block ends."""
     negotiation = dialects.negotiate()
     for dialect in negotiation:
         conversation = Conversation(exchange, dialects.access.mcp_url, dialect)
+        pages = Listing(conversation, memo)
         try:
             try:
                 await conversation.open()
-                first = await conversation.ask("tools/list", {}, page_type)
+                first = await pages.read_page({})
             except ReadError as error:
                 negotiation.refused(error, shook_hands=conversation.shook_hands)
                 continue
             dialects.prefer(dialect)
-            yield await _with_later_pages(conversation, first, page_type), conversation
+            await pages.read_on(first)
+            yield pages
             return
         finally:
             await conversation.close()
     raise await negotiation.verdict(exchange)
-
-
-async def _with_later_pages(
-    conversation: Conversation, page: _Page[ToolT], page_type: type[_Page[ToolT]]
-) -> list[ToolT]:
-    limits = conversation.exchange.limits
-    tools: list[ToolT] = []
-    cursors: set[str] = set()
-    while True:
-        if page.tools is None:
-            raise bad_response("the result has no list of tools")
-        if cursors == {""} and page.next_cursor == "" and page.tools and page.tools == tools:
-            return tools  # to this server an empty cursor means none, so it gave its only page again
-        tools += page.tools
-        if len(tools) > limits.tools:
-            raise past_limit("tools", limits.tools)
-        if page.next_cursor is None:
-            return tools
-        if page.next_cursor in cursors:
-            raise bad_response("the server repeats a cursor, so its pages never end")
-        cursors.add(page.next_cursor)
-        if len(cursors) >= limits.pages:
-            raise past_limit("pages", limits.pages)
-        page = await conversation.ask("tools/list", {"cursor": page.next_cursor}, page_type)

@@ -7,7 +7,7 @@ target labels and staleness markers as from a real scrape. All times are ranges 
 import json
 import subprocess
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 
 import yaml
@@ -22,6 +22,7 @@ from exporter.ledger.records import AccountKey
 from exporter.metrics.collectors import fleet_samples
 from exporter.metrics.samples import exporter_samples
 from exporter.model.callers import Kind, Source
+from exporter.model.contracts import Digests
 from exporter.model.failures import Failure, Reason
 from harness.monitoring import RELEASED_RULES
 from harness.tools import newer, tool
@@ -61,6 +62,7 @@ class Principal:
     reads_index: object = ALWAYS
     failing: dict = field(default_factory=dict)  # by reason, or by (reason, source)
     unlisted: dict = field(default_factory=dict)  # by toolset
+    redefined: object = ()  # notion's definitions are another while this lasts
     expect: Expect = field(default_factory=Expect)
     probed: object = ()
     probe_fails: object = ()
@@ -261,7 +263,14 @@ class Scenario:
         return ledgers.index(*accounts)
 
     def _tools(self, principal, minute):
-        return ledgers.tools(*(name for name in ("memory", "notion") if minute not in principal.unlisted.get(name, ())))
+        listed = [name for name in ("memory", "notion") if minute not in principal.unlisted.get(name, ())]
+        version = int(minute in principal.redefined)
+        digests = frozenset([Digests(*[f"{version:016}"] * 4)])
+        named = {
+            name: digests if "notion" in listed else frozenset() for name in principal.expect.names if "__" in name
+        }
+        versions = {name: version * (name == "notion") for name in listed}
+        return replace(ledgers.tools(*listed), named=named, toolset_digests=versions)
 
 
 def _named(ledger, minute):

@@ -12,7 +12,10 @@ from harness.processes import http, wait_for
 from harness.receivers import Inbox, Mailbox
 from harness.tools import newer
 
-FIX = "Fix: A member must reauthorize it at https://app.corespeed.io/connectors. Rotating the CoreSpeed key will not help."
+FIX = (
+    "Fix: A member must reauthorize it at https://app.corespeed.io/connectors. "
+    "Rotating the CoreSpeed key will not help."
+)
 RUNBOOK, DASHBOARD = "https://wiki.example/cs", "https://grafana.example/d/corespeed-overview?var-org=acme"
 POLICY = [
     {"connector": "salesforce", "account": "sb*", "mute": {"until": "2999-01-01", "reason": "dead sandboxes"}},
@@ -107,9 +110,8 @@ def test_the_right_people_are_told_and_told_of_the_end(configure, start, stack, 
     then(team_sales_ops=[broken("salesforce", "production")], pager=[in_a_wave], team_docs=[broken("jira", "team-00")])
     for told in both:
         text = told.inbox.at("pager")[-1]["payload"]["custom_details"]["firing"]
-        assert undated(text).startswith(
-            f'Accounts: "team-00", "team-01", "team-02", "team-03", "team-04" and 15 more\nSince: DATE\n{affects}\nFix'
-        )
+        listed = 'Accounts: "team-00", "team-01", "team-02", "team-03", "team-04" and 15 more'
+        assert undated(text).startswith(f"> {in_a_wave}\n{listed}\nSince: DATE\n{affects}\nFix: ")
 
     until = datetime.now(UTC) + timedelta(seconds=16)
     drill = {"org": "acme", "connector": "stripe", "account": "payments", "until": until.isoformat()}

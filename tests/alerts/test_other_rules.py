@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from exporter.config.entries import Expect
-from exporter.diagnosis.advice import FOR_PROBE, FOR_REASON
+from exporter.diagnosis.advice import FOR_PROBE, FOR_REASON, TOOL_CHANGED
 from exporter.diagnosis.facts import FactType
 from exporter.model.failures import CREDENTIAL_REASONS
 from exporter.model.summaries import KNOWN_STATUSES
@@ -56,6 +56,28 @@ def test_expectations(tmp_path):
     )
     scenario.says("ExpectationViolated", 20, "The toolset notion is not as expected for a in acme", description)
     scenario.check(tmp_path)
+
+
+def test_contracts_hold_through_an_outage_with_a_restart_and_a_redefinition_expires(tmp_path):
+    tools, accounts = (
+        [{"name": "notion__search", "description": "0" * 16}],
+        [{"connector": "notion", "account": "docs"}],
+    )
+    contract = {"team": "t", "expect": Expect(tools=tools, accounts=accounts), "failing": {"network": range(20, 45)}}
+    principals = [Principal("a", redefined=range(5, 40), **contract), Principal("b", redefined=since(5))]
+    principals.append(
+        Principal("never read", "beta", reads_index=(), failing={"network": since(0)}, expect=Expect(tools=tools))
+    )
+    scenario = Scenario(70, principals, [Account(exists={*range(8), *range(40, 70)})], RESTART_AT_30)
+    ours = {"org": "acme", "principal": "a", "team": "t"}
+    scenario.fires("ToolExpectationViolated", range(10, 45), **ours, tool="notion__search")
+    scenario.fires("AccountExpectationViolated", range(13, 45), **ours, connector="notion", account="docs")
+    scenario.fires("ToolsetRedefined", range(5, 65), "info", org="acme", toolset="notion")
+    for source in "connectors", "tools":
+        scenario.fires("SourceDown", range(30, 45), org="acme", source=source)
+    summary = "The tool notion__search is not as a in acme expects"
+    scenario.says("ToolExpectationViolated", 31, summary, f"Changed: description. {TOOL_CHANGED}")
+    scenario.fires("SourceDown", since(10), org="beta", source="tools").check(tmp_path, released_too=False)
 
 
 @pytest.mark.parametrize(

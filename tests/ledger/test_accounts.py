@@ -100,7 +100,7 @@ def test_a_lost_toolset_is_remembered_for_a_day_or_until_it_is_back():
     state = ledger.principals["a"]
     for time, listed in [(0, "abc"), (60, "abc"), (120, "a"), (180, "ab")]:
         take(ledger, "a", tools(*listed), time)
-    assert state.toolsets_changed_after == {"c": at(60)}
+    assert {name: each.after for name, each in state.list_changes.items()} == {"c": at(60)}
     take(ledger, "a", tools(*"ab"), 60 + 86400)
     assert state.lost_toolsets() == []
 

@@ -6,6 +6,7 @@ import json
 import random
 import socket
 import threading
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -36,7 +37,8 @@ def test_counts_are_the_same_in_every_form(upstream, read, bot, use_sse, page_si
     upstream.seen.clear()
     upstream.use_sse, upstream.page_size = use_sse, page_size
     upstream.description = 'data: x\n\nevent: y\r\u2028\x85 "name": "fake__tool" \ud83d'
-    assert read(bot, Reader.tools) == plain
+    redefined = read(bot, Reader.tools)
+    assert replace(redefined, definitions=plain.definitions, toolset_digests=plain.toolset_digests) == plain
     assert plain.toolsets == {"manage": 7, "media": 3, "memory": 3, "notion": 3, "social": 3, "web": 3}
     assert (plain.total, plain.session_gated) == (22, 5)
     assert len(upstream.seen) == requests

@@ -1,0 +1,51 @@
+"""`pin`: entries of `expect.tools` for the tools that the user names, and for no others."""
+
+import asyncio
+import json
+import sys
+from argparse import Namespace
+
+from exporter.commands import Exit
+from exporter.commands.fleet import load_fleet
+from exporter.config.document import ConfigError
+from exporter.config.fields import check_name
+from exporter.diagnosis import advice
+from exporter.model.callers import Source
+from exporter.polling.once import poll_once
+from exporter.text import printable
+from exporter.upstream.secrets.keyring import Keyring
+
+
+def run(arguments: Namespace) -> Exit:
+    settings, [principal] = load_fleet(arguments.config, [arguments.principal])
+    if Source.TOOLS not in principal.access.sources:
+        raise ConfigError(f"pin needs tools among the sources of {principal.name}")
+    try:
+        names = list(dict.fromkeys(check_name(name.strip()) for name in arguments.tools))
+    except ValueError as error:
+        raise ConfigError(f"TOOL: {error}") from None
+    read = asyncio.run(poll_once(settings, [principal], Keyring(), look_for=names)).principals[principal.name].tools
+    if read.failure:
+        _complain(f"{advice.unread('The tool list', read.failure)}. {advice.for_failure(read.failure)}")
+        return Exit.UNREAD
+
+    assert read.last_good
+    found = read.last_good.named
+    unfit = [name for name in names if len(found[name]) != 1]
+    for name in unfit:
+        why = "is listed twice, with different definitions" if found[name] else "is not a tool that is listed"
+        _complain(f"{name} {why} for {principal.name}, so nothing was pinned. See `corespeed-exporter explain`.")
+    if unfit:
+        return Exit.FINDINGS
+    entries = [{"name": name, **digests._asdict()} for name in names for digests in found[name]]
+    print(json.dumps(entries, indent=2) if arguments.json else "\n".join(map(_as_yaml, entries)))
+    return Exit.FINE
+
+
+def _as_yaml(entry: dict[str, str]) -> str:
+    """One line, to paste at any depth. Quoted, or Helm would take a digest of digits for a number."""
+    return "- {" + ", ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()) + "}"
+
+
+def _complain(line: str) -> None:
+    print(printable(line), file=sys.stderr)

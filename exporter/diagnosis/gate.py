@@ -1,0 +1,35 @@
+"""Which findings bear on what the principals expect, for `check --only expectations`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from exporter.diagnosis.findings import Finding
+from exporter.diagnosis.policy import policy_of
+from exporter.ledger.book import Ledger
+from exporter.ledger.reads import PrincipalState
+from exporter.model.moments import Moment
+from exporter.model.summaries import WHOLE_CONNECTOR
+
+
+def bearing_on_expectations(found: list[Finding], ledger: Ledger, now: Moment) -> Iterator[Finding]:
+    for finding in found:
+        if names := [name for name in finding.principals if _concerns(finding, ledger.principals[name], ledger, now)]:
+            yield replace(finding, principals=names)
+
+
+def _concerns(finding: Finding, state: PrincipalState, ledger: Ledger, now: Moment) -> bool:
+    expect = state.principal.expect
+    accounts = {(each.connector, name) for each in expect.accounts for name in (each.account, WHOLE_CONNECTOR)}
+    match finding.type:
+        case "needs_reauth":
+            return (finding.facts["connector"], finding.facts["account"]) in accounts
+        case "unread":
+            return not expect.sources.isdisjoint(finding.sources)
+        case "unknown_status":
+            return any(
+                record.viewers[state.viewer].unknown_status == finding.facts["status"]
+                and not policy_of(record, ledger, now).mute
+                for key, record in state.viewer.accounts.items()
+                if (key.connector, key.account) in accounts
+            )
+    return True
