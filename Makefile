@@ -37,7 +37,7 @@ image:
 
 tools: $(UV)
 	scripts/fetch-tools prometheus prometheus_3 victoria_metrics alertmanager alertmanager_newer blackbox \
-		kubernetes grafana_schema mcp_2025 mcp_servers
+		kubernetes grafana_schema grafana_ui mcp_2025 mcp_servers
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
