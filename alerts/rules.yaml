@@ -114,6 +114,19 @@ groups:
       - record: corespeed:org:drift
         expr: corespeed:org:regressed - min_over_time(corespeed:org:regressed[24h])
 
+      # ---------- History. A break counts after 2 minutes, by when all processes agree on its date ----------
+      - record: corespeed:break:age_seconds
+        expr: (time() - corespeed:account:broke_at >= 120) * on (org, connector, account, owner) group_left (team) corespeed:account:broken
+      - record: corespeed:break:mended_after_seconds
+        expr: topk by (org, connector, account, owner) (1, last_over_time(corespeed:break:age_seconds[5m])) and on (org, connector, account, owner) corespeed:account:needs_reauth == 0
+      # 1 if an account is broken, 0 if everything was read and none is, and nothing if that is unknown.
+      - record: corespeed:org:broken
+        expr: |
+          (group by (org) (corespeed:account:broken) or 0 * group by (org) (corespeed:source:current{source="connectors"})
+            unless on (org) (corespeed:fact:standing{fact=~"unread|credential_bad",source="connectors"} unless on (org, principal, source) corespeed:source:current)
+            unless on () corespeed:shards:incomplete
+          ) and on (org) corespeed:source:current{source="connectors"}
+
       # ---------- Tools. What had not lasted when its principal went blind is dropped ----------
       - record: corespeed:toolset:missing
         expr: |

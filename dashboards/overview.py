@@ -1,27 +1,48 @@
 """What needs a person now."""
 
 from grafana_foundation_sdk.builders import dashboard, table
+from grafana_foundation_sdk.models import dashboard as model
 
-from dashboards.parts import SINCE, Column, board, graph, link_column, listing, number, timeline
+from dashboards.parts import (
+    GREY,
+    NOT_WATCHED,
+    ORG,
+    SINCE,
+    UNKNOWN,
+    WHO,
+    Column,
+    IfEmpty,
+    board,
+    graph,
+    link_column,
+    listing,
+    number,
+    timeline,
+    with_label,
+)
 from dashboards.queries import (
     ACCOUNT,
     ACCOUNT_WORDS,
-    broken,
+    LEFT_OUT,
+    SEEN_BY_THEM,
+    SOURCE,
+    all_read,
     configured,
     count_or_known_zero,
-    seen_by,
+    last_read,
+    of_source,
+    standing,
+    unmet,
+    unmet_expectations,
     unread,
-    with_label,
+    unread_with_reasons,
 )
 from exporter.diagnosis.advice import CONNECTORS_PAGE
 
-WHO = 'org=~"$org", principal=~"$principal"'
-AFFECTED = f"corespeed:account_view:known{{{WHO}}} and on ({ACCOUNT}) corespeed:account:needs_reauth == 1"
-WHILE_READ = f'and on (org) corespeed:source:current{{{WHO}, source="connectors"}}'
-IN_SIGHT = (
-    f"and on ({ACCOUNT}) (corespeed:account_view:known "
-    'and on (org, principal) corespeed:source:current{source="connectors"})'
-)
+BROKEN = f"(corespeed:account:broken {SEEN_BY_THEM})"
+AFFECTED = f"corespeed:account_view:known{{{WHO}}} and on ({ACCOUNT}) corespeed:account:broken"
+FIRING = 'alertname=~"CoreSpeed.+", alertstate="firing", org=~`${org:regex}|`'
+RULES_RUN = "corespeed:fleet:whole"
 PRINCIPAL_PAGE = (
     "/d/corespeed-principal?${datasource:queryparam}&${__url_time_range}"
     "&var-org=${__data.fields.org:percentencode}&var-principal=${__data.fields.principal:percentencode}"
@@ -29,91 +50,173 @@ PRINCIPAL_PAGE = (
 
 
 def overview() -> dashboard.Dashboard:
-    page = board("CoreSpeed / Overview", "corespeed-overview", __doc__, one_principal=False)
+    page = board("CoreSpeed / Overview", "corespeed-overview", __doc__, principals="many")
     _headlines(page)
-    _accounts(page.with_row(dashboard.Row("Accounts")))
+    page.with_panel(_broken_accounts()).with_panel(_firing_alerts())
+    _other_trouble(page)
+    _over_time(page.with_row(dashboard.Row("Accounts over time")))
     _principals(page.with_row(dashboard.Row("Principals")))
     _exporter(page.with_row(dashboard.Row("The exporter")))
     return page
 
 
 def _headlines(page: dashboard.Dashboard) -> None:
-    firing = 'ALERTS{alertname=~"CoreSpeed.+", alertstate="firing", org=~"$org|"}'
-    for panel in [
-        number(
+    for title, description, query, colour in [
+        (
             "Broken accounts",
-            "Distinct accounts last known to need reauthorization. 0 only when every selected principal was read.",
-            count_or_known_zero(broken(WHO), WHO, "connectors"),
-            from_one="red",
+            "Distinct accounts last known to need reauthorization, without the muted. "
+            "0 only when every selected principal was read.",
+            count_or_known_zero(BROKEN, "connectors"),
+            "red",
         ),
-        number(
+        (
             "Principals affected",
-            "Principals that see at least one broken account.",
-            count_or_known_zero(f"group by (org, principal) ({AFFECTED})", WHO, "connectors"),
-            from_one="red",
+            "Principals that see at least one of those.",
+            count_or_known_zero(f"group by (org, principal) ({AFFECTED})", "connectors"),
+            "red",
         ),
-        number(
+        (
             "Principals unread",
             "Principals with a source that no replica can read now. What they would show is unknown.",
             f"count(group by (org, principal) {unread(WHO)}) or 0 * count({configured(WHO)})",
-            from_one="orange",
+            "orange",
         ),
-        number(
+        (
             "Unmet expectations",
-            "Entries of `expect` that the tool list does not meet.",
-            count_or_known_zero(f"corespeed:expectation:unmet{{{WHO}}}", WHO, "tools"),
-            from_one="orange",
+            "Toolsets, tools and accounts that are not as `expect` says.",
+            count_or_known_zero(unmet(), ".+"),
+            "orange",
         ),
-        number(
+        (
             "Alerts firing",
-            "CoreSpeed alerts for the selected organizations and for the exporter itself, before inhibition.",
-            f"count({firing}) or 0 * count(corespeed:fleet:whole)",
-            from_one="red",
+            "For the selected organizations and the exporter itself, before inhibition, without drills and `info`.",
+            f'count(ALERTS{{{FIRING}, drill="", severity!="info"}}) or 0 * count({RULES_RUN})',
+            "red",
         ),
-        number(
+        (
             "Principals watched",
             "Distinct principals, however many replicas poll them.",
             f"count(group by (org, principal) (corespeed_principal_info{{{WHO}}}))",
-            from_one="blue",
+            "blue",
         ),
     ]:
-        page.with_panel(panel)
+        page.with_panel(number(title, description, query, from_one=colour, words={LEFT_OUT: NOT_WATCHED}))
 
 
 def _broken_accounts() -> table.Panel:
-    def milliseconds(rule: str, selector: str = "") -> str:
-        return f"1000 * max by ({ACCOUNT}) (corespeed:account:{rule}{selector} {seen_by(WHO)})"
+    def for_each(query: str, by: str = ACCOUNT) -> str:
+        """Rows are merged on the labels that all columns have, so a shared account needs an owner too."""
+        broken = f"({query}) {SEEN_BY_THEM} and on ({ACCOUNT}) corespeed:account:needs_reauth == 1"
+        return f'label_replace(max by ({by}) ({broken}), "owner", "-", "owner", "")'
 
-    since = milliseconds("broken_since")
-    shared = f'{since} and on (org, connector, account) corespeed_account_needs_reauth{{scope="shared"}}'
-    scopes = {"private": milliseconds("broken_since", '{owner!=""}'), "shared": shared, "unknown": since}
+    policy = "corespeed:account:policy"
+    state = f'3 * {policy}{{severity="critical", muted=""}} or 2 * {policy}{{muted=""}} or {policy}{{muted="true"}}'
+    seen_shared = 'last_over_time(corespeed_account_needs_reauth{scope="shared"}[15m])'
+    shared = f"({state}) and on (org, connector, account) {seen_shared}"
+    scopes = {"private": f'({state}) and on ({ACCOUNT}) {policy}{{owner!=""}}', "shared": shared, "unknown": state}
     with_scope = f" or on ({ACCOUNT}) ".join(with_label(query, "scope", name) for name, query in scopes.items())
+    viewers = f"count by ({ACCOUNT}) (corespeed:account_view:known{{{WHO}}})"
+    words = {3: ("Critical", "red"), 2: ACCOUNT_WORDS[1], 1: ("Muted", GREY)}
     panel = listing(
         "Accounts to reauthorize",
         "Each broken account once. The account links to the fix; rotating a CoreSpeed key will not help. "
-        "A row stays while its account cannot be read, and Last confirmed then grows old.",
-        ["org", "connector", "account", "scope", "owner"],
+        "A row stays while its account cannot be read, and Confirmed then grows old.",
+        ["org", "connector", "account", "scope", "owner", "team"],
         [
-            Column("Broken since", with_scope, SINCE),
-            Column("Last confirmed", milliseconds("confirmed_at"), SINCE),
-            Column("Principals affected", f"count by ({ACCOUNT}) ({AFFECTED})"),
+            Column("State", for_each(with_scope, f"{ACCOUNT}, scope, team"), words=words),
+            Column("Broken since", for_each("1000 * corespeed:account:broken_since"), SINCE),
+            Column("Confirmed", for_each("1000 * corespeed:account:confirmed_at"), SINCE),
+            Column("Affects", for_each(viewers)),
+            Column("Mute ends", for_each("1000 * corespeed_account_muted_until_timestamp_seconds"), SINCE),
         ],
+        IfEmpty("None", all_read("connectors")),
         width=24,
+        largest_first="State",
     )
-    return link_column(panel, "account", "Reauthorize in CoreSpeed", CONNECTORS_PAGE)
+    return link_column(panel, "Account", "Reauthorize in CoreSpeed", CONNECTORS_PAGE)
 
 
-def _accounts(page: dashboard.Dashboard) -> None:
-    page.with_panel(_broken_accounts())
+def _firing_alerts() -> table.Panel:
+    def level(value: int, matcher: str) -> str:
+        subjects = '"connector", "account", "principal", "toolset", "tool", "probe", "source", "status"'
+        joined = f'label_join(ALERTS{{{FIRING}, {matcher}}}, "about", " ", {subjects})'
+        return f'{value} * label_replace({joined}, "about", "$1", "about", " *(.*?) *")'
+
+    levels = {
+        1: ('drill="true"', "Drill", GREY),
+        2: ('drill="", severity="info"', "Info", "blue"),
+        3: ('drill="", severity!~"info|critical"', "Warning", "orange"),
+        4: ('drill="", severity="critical"', "Critical", "red"),
+    }
+    alerts = " or ".join(level(value, matcher) for value, (matcher, _, _) in levels.items())
+    published = "group by (alertname, runbook) (last_over_time(corespeed_exporter_runbook_info[1d]))"
+    runbooks = f"topk by (alertname) (1, {published}) or on (alertname) group by (alertname) (ALERTS{{{FIRING}}})"
+    linked = f"({alerts}) * on (alertname) group_left (runbook) ({runbooks})"
+    named = f'label_replace({linked}, "alert", "$1", "alertname", "CoreSpeed(.+)")'
+    query = f"max by (alert, org, about, team, runbook) ({named})"
+    panel = listing(
+        "Firing alerts",
+        "Before inhibition and silences. With `alerts.runbook_url` set, each links to its runbook.",
+        ["alert", "org", "about", "team", "runbook"],
+        [Column("Severity", query, words={value: (text, colour) for value, (_, text, colour) in levels.items()})],
+        IfEmpty("None", RULES_RUN),
+        width=24,
+        largest_first="Severity",
+    )
+    shown = {"type": "regex", "options": {"pattern": "http.*", "result": {"text": "Open"}}}
+    panel.override_by_name("Runbook", [model.DynamicConfigValue("mappings", [shown])])
+    return link_column(panel, "Runbook", "Open the runbook", "${__value.raw}")
+
+
+def _other_trouble(page: dashboard.Dashboard) -> None:
+    last = last_read()
+    reasons = listing(
+        "What cannot be read",
+        "Each source that no replica can read now, and why.",
+        ["org", "principal", "source", "reason"],
+        [
+            Column("State", unread_with_reasons(), words={1: ("Unread", "orange")}),
+            Column(last.title, f"{last.query} and on ({SOURCE}) {unread(WHO)}", last.unit),
+        ],
+        IfEmpty("None", configured(WHO)),
+        width=14,
+    )
+    failing = f"group by (org, principal, probe, code) (corespeed_probe_failure{{{WHO}}})"
+    held = standing("probe_failing", "org, principal, probe")
+    probes = listing(
+        "Failing probes",
+        "Probes whose latest run failed on any replica.",
+        ["org", "principal", "probe", "code"],
+        [Column("State", f"{failing} or on (org, principal, probe) {held}", words={1: ("Failing", "red")})],
+        IfEmpty("None", all_read("tools")),
+        width=10,
+    )
+    lost = listing(
+        "Lost toolsets",
+        "Toolsets that a principal had within the last day, and is no longer listed.",
+        ["org", "toolset"],
+        [Column("Principals", f"count by (org, toolset) (corespeed:toolset:missing{{{WHO}}})")],
+        IfEmpty("None", all_read("tools")),
+        width=10,
+    )
+    for panel in reasons, probes, unmet_expectations(["org", "principal", "team"], 14):
+        page.with_panel(link_column(panel, "Principal", "Open this principal", PRINCIPAL_PAGE))
+    page.with_panel(lost)
+
+
+def _over_time(page: dashboard.Dashboard) -> None:
+    while_read = f"and on (org) corespeed:source:current{{{of_source('connectors')}}}"
+    current = 'corespeed:source:current{source="connectors"}'
+    in_sight = f"and on ({ACCOUNT}) (corespeed:account_view:known and on (org, principal) {current})"
     page.with_panel(
         graph(
             "Reauth drift",
-            "Distinct broken accounts, and the whole organization's rise over its best in 24 hours. "
+            "Distinct broken accounts, muted or not, and the whole organization's rise over its best in 24 hours. "
             "A gap is a time when no index could be read.",
             "none",
             {
-                "{{org}} broken": f"sum by (org) (corespeed:account:needs_reauth {seen_by(WHO)}) {WHILE_READ}",
-                "{{org}} drift": f"corespeed:org:drift {WHILE_READ}",
+                "{{org}} broken": f"sum by (org) (corespeed:account:needs_reauth {SEEN_BY_THEM}) {while_read}",
+                "{{org}} drift": f"corespeed:org:drift {while_read}",
             },
         )
     )
@@ -122,88 +225,105 @@ def _accounts(page: dashboard.Dashboard) -> None:
             "Account states",
             "Accounts that were broken at some time in this range. Grey is a time when nobody could read one.",
             "{{org}} {{connector}} {{account}} {{owner}}",
-            f"max by ({ACCOUNT}) ((corespeed:account:needs_reauth {IN_SIGHT} "
-            "or 0 * corespeed:account:needs_reauth - 1) "
-            f'{seen_by(WHO)} and last_over_time(corespeed:account:broken_since{{org=~"$org"}}[$__range] @ end()))',
+            f"max by ({ACCOUNT}) "
+            f"((corespeed:account:needs_reauth {in_sight} or 0 * corespeed:account:needs_reauth - 1) "
+            f"{SEEN_BY_THEM} and last_over_time(corespeed:account:broken_since{{{ORG}}}[$__range] @ end())) "
+            f"or on () {with_label('0 * ' + all_read('connectors'), 'org', 'all')} "
+            f"unless on () last_over_time(corespeed:account:broken_since{{{ORG}}}[$__range] @ end())",
             ACCOUNT_WORDS,
         )
     )
 
 
 def _principals(page: dashboard.Dashboard) -> None:
-    def per_principal(metric: str, more: str = "") -> str:
-        return f"max by (org, principal) (corespeed_{metric}{{{WHO}{more}}})"
+    everyone = f"group by (org, principal) ({configured(WHO)})"
 
-    everyone = f"0 * group by (org, principal) ({configured(WHO)})"
+    def count(title: str, metric: str, source: str, more: str = "") -> Column:
+        """Only while it is current, since a table cannot say how old a number is."""
+        on = "on (org, principal)"
+        current = f"max by (org, principal) (corespeed_{metric}{{{WHO}{more}}}) unless {on} {unread(of_source(source))}"
+        left_out = f"{LEFT_OUT} * {everyone} unless {on} {configured(of_source('tools'))}"
+        unknown = f"-group by (org, principal) {unread(of_source(source))}"
+        return Column(title, f"{current} or {left_out} or {unknown}", words={LEFT_OUT: NOT_WATCHED, -1: UNKNOWN})
+
     tools = listing(
         "Tools listed and blocked",
         "Listed is neither healthy nor permitted: the blocked columns count only what is known to refuse. "
         "The session gate applies to API keys alone.",
         ["org", "principal"],
         [
-            Column(
-                "Sources unread",
-                f"count by (org, principal) {unread(WHO)} or {everyone}",
-            ),
-            Column("Listed", per_principal("tools_listed")),
-            Column("Blocked by reauth", per_principal("tools_blocked", ', reason="needs_reauth"')),
-            Column("Session-gated", per_principal("tools_blocked", ', reason="jwt_session_required"')),
+            Column("Unread", f"count by (org, principal) {unread(WHO)} or 0 * {everyone}"),
+            count("Listed", "tools_listed", "tools"),
+            count("Need reauth", "tools_blocked", ".+", ', reason="needs_reauth"'),
+            count("Session-gated", "tools_blocked", "tools", ', reason="jwt_session_required"'),
         ],
+        IfEmpty("None", RULES_RUN),
+        width=14,
+        height=8,
+        largest_first="Unread",
     )
     affected = listing(
         "Who is affected",
-        "Each principal that sees a broken account.",
+        "Each principal that sees a broken account which is not muted.",
         ["org", "principal", "connector", "account"],
         [Column("State", f"group by (org, principal, connector, account) ({AFFECTED})", words=ACCOUNT_WORDS)],
+        IfEmpty("Nobody", all_read("connectors")),
+        width=10,
+        height=8,
     )
     for panel in tools, affected:
-        page.with_panel(link_column(panel, "principal", "Open this principal", PRINCIPAL_PAGE))
+        page.with_panel(link_column(panel, "Principal", "Open this principal", PRINCIPAL_PAGE))
 
 
 def _exporter(page: dashboard.Dashboard) -> None:
+    failures = "rate(corespeed_exporter_poll_failures_total[$__rate_interval])"
+    by_reason = f"(sum by (source, reason) ({failures}) > 0)"
+    polls = "(sum by (source) (rate(corespeed_exporter_polls_total[$__rate_interval])) > 0)"
     page.with_panel(
         graph(
             "Share of reads that fail",
             "By reason, over all organizations. A share, so that replicas do not inflate it.",
             "percentunit",
             {
-                "{{source}} {{reason}}": "(sum by (source, reason) "
-                "(rate(corespeed_exporter_poll_failures_total[$__rate_interval])) > 0) / on (source) group_left "
-                "sum by (source) (rate(corespeed_exporter_polls_total[$__rate_interval]))",
-                "{{source}} all reasons": "sum by (source) "
-                "(rate(corespeed_exporter_poll_failures_total[$__rate_interval])) "
-                "/ (sum by (source) (rate(corespeed_exporter_polls_total[$__rate_interval])) > 0)",
+                "{{source}} {{reason}}": f"{by_reason} / on (source) group_left () {polls}",
+                "{{source}} all reasons": f"sum by (source) ({failures}) / {polls}",
             },
-            width=8,
         )
     )
+    succeeded = f"corespeed_source_last_success_timestamp_seconds{{{WHO}}}"
     page.with_panel(
         graph(
             "Age of the oldest read",
-            "The longest time since a principal's last successful read on any replica. "
-            "It stays near the interval while polling keeps up.",
+            "The longest time since a principal's last successful read on any replica. It stays near the interval "
+            "while polling keeps up. A gap is a time when a principal had not been read since its process started.",
             "s",
             {
-                "{{source}}": "time() - min by (source) (max by (org, principal, source) "
-                f"(corespeed_source_last_success_timestamp_seconds{{{WHO}}}))"
+                "{{source}}": f"time() - min by (source) (max by ({SOURCE}) ({succeeded})) "
+                f"unless on (source) ({configured(WHO)} unless on ({SOURCE}) {succeeded})"
             },
-            width=8,
         )
     )
+
+    def process(series: str) -> str:
+        shard = f"group by (instance, index, count) ({series.format('shard_info')})"
+        joined = f"{shard} * on (instance) group_left (version) topk by (instance) (1, {series.format('build_info')})"
+        return f'max by (instance, version, shard) (label_join({joined}, "shard", " of ", "index", "count"))'
+
+    loaded = "on (instance) group_left min by (instance) (corespeed_exporter_config_last_reload_successful)"
+    gone = process("last_over_time(corespeed_exporter_{}[$__range])")
     page.with_panel(
         listing(
             "Processes",
-            "Each exporter process, with its shard, counted from 0, and whether it took its latest settings.",
-            ["instance", "version", "index", "count"],
+            "Each process that reported in this time range, with its shard, counted from 0. A replaced pod stays here.",
+            ["instance", "version", "shard"],
             [
                 Column(
-                    "Settings",
-                    "max by (instance, version, index, count) (corespeed_exporter_config_last_reload_successful "
-                    "* ignoring (version) group_left (version) corespeed_exporter_build_info "
-                    "* ignoring (version, index, count) group_left (index, count) corespeed_exporter_shard_info)",
-                    words={1: ("Loaded", "green"), 0: ("Refused", "red")},
+                    "State",
+                    f"{process('corespeed_exporter_{}')} * {loaded} or on (instance) -{gone}",
+                    words={1: ("Reporting", "green"), 0: ("Settings refused", "red"), -1: ("Not reporting", "orange")},
                 )
             ],
-            width=8,
+            IfEmpty("None", RULES_RUN),
+            width=24,
         )
     )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, table, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
@@ -16,7 +16,16 @@ Words = Mapping[int, tuple[str, str]]  # a value's text and colour
 
 GREY = "#8e8e8e"
 UNKNOWN = ("Unknown", GREY)
+NOT_WATCHED = ("Not watched", GREY)
 SINCE = "dateTimeFromNow"
+# Of all the ways to quote a variable, only this keeps a name with ' or " or \ or a regex's marks intact.
+ORG = "org=~`${org:regex}`"
+WHO = f"{ORG}, principal=~`${{principal:regex}}`"
+
+_ANNOTATION_TITLES = {"Breaks": "{{connector}} {{account}} broke", "Redefinitions": "{{toolset}} was redefined"}
+_NOTHING = ("-", GREY)
+_WIDE_COLUMN_WIDTH = 160
+_LEAST_COLUMN_WIDTH = 80  # Grafana's own 150 pushes the last columns out of sight
 
 _DATASOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
 
@@ -27,26 +36,46 @@ class Column:
     query: str
     unit: str = "none"
     words: Words | None = None
+    missing: tuple[str, str] = _NOTHING
 
 
-def board(title: str, uid: str, description: str, *, one_principal: bool) -> dashboard.Dashboard:
-    # These look at the whole time range, so a principal stays selectable while no exporter reports it.
-    org = _variable("org", "label_values(corespeed_principal_info, org)", many=True)
-    names = 'label_values(corespeed_principal_info{org=~"$org"}, principal)'
+@dataclass(frozen=True)
+class IfEmpty:
+    """What an empty table says: `words` if the query `known` has a result, and otherwise that it is unknown."""
+
+    words: str
+    known: str
+
+
+def board(
+    title: str, uid: str, description: str, *, principals: Literal["many", "one"] | None, span: str = "24h"
+) -> dashboard.Dashboard:
     others = dashboard.DashboardLink("CoreSpeed").type(model.DashboardLinkType.DASHBOARDS).tags(["corespeed"])
-    return (
+    page = (
         dashboard.Dashboard(title)
         .uid(uid)
         .description(description)
         .tags(["corespeed"])
-        .time("now-24h", "now")
-        .refresh("1m")
+        .time(f"now-{span}", "now")
+        .refresh("1m" if principals else "1h")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
-        .link(others.keep_time(True))
+        .link(others.keep_time(True).include_vars(True))
+        .annotation(_annotation("Breaks", "red", "corespeed:account:broke_at"))
+        .annotation(_annotation("Redefinitions", "purple", "corespeed_org_toolset_redefined_timestamp_seconds"))
         .with_variable(dashboard.DatasourceVariable("datasource").label("Datasource").type("prometheus"))
-        .with_variable(org)
-        .with_variable(_variable("principal", names, many=not one_principal))
+        # These look at the whole time range, so a principal stays selectable while no exporter reports it.
+        .with_variable(_variable("org", "label_values(corespeed_principal_info, org)", many=True))
     )
+    names = f"label_values(corespeed_principal_info{{{ORG}}}, principal)"
+    return page.with_variable(_variable("principal", names, many=principals == "many")) if principals else page
+
+
+def _annotation(name: str, colour: str, series: str) -> dashboard.AnnotationQuery:
+    """A step may be longer than a break, which must not fall between two."""
+    query = (
+        f"1000 * max by (org, connector, account, episode, toolset) (last_over_time({series}{{{ORG}}}[$__interval]))"
+    )
+    return dashboard.AnnotationQuery().name(name).datasource(_DATASOURCE).enable(True).icon_color(colour).expr(query)
 
 
 def _variable(name: str, query: str, *, many: bool) -> dashboard.QueryVariable:
@@ -64,17 +93,26 @@ def _variable(name: str, query: str, *, many: bool) -> dashboard.QueryVariable:
     return variable.multi(True).include_all(True).all_value(".*").current(everything)
 
 
-def number(title: str, description: str, query: str, *, from_one: str, at_zero: str = "green") -> stat.Panel:
+def number(
+    title: str,
+    description: str,
+    query: str,
+    *,
+    from_one: str,
+    at_zero: str = "green",
+    unit: str = "none",
+    words: Words | None = None,
+) -> stat.Panel:
     # Grafana gives no data the base colour, so that is grey and green starts at 0.
     steps = [model.Threshold(None, GREY), model.Threshold(0, at_zero), model.Threshold(1, from_one)]
     return (
-        _panel(stat.Panel(), title, description, "none", 4, 4)
+        _panel(stat.Panel(), title, description, unit, 4, 4)
         .with_target(_query(query, 0).instant())
-        .decimals(0)
-        .mappings(_mappings({}))
+        .decimals(0 if unit == "none" else 1)
+        .mappings(_mappings(words or {}))
         .thresholds(_thresholds(steps))
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.THRESHOLDS))
-        .color_mode(kinds.BigValueColorMode.BACKGROUND)
+        .color_mode(kinds.BigValueColorMode.BACKGROUND_SOLID)
         .graph_mode(kinds.BigValueGraphMode.NONE)
         .reduce_options(common.ReduceDataOptions().calcs(["last"]))
     )
@@ -85,6 +123,7 @@ def graph(title: str, description: str, unit: str, queries: Mapping[str, str], w
     panel = (
         _panel(timeseries.Panel(), title, description, unit, width, 8)
         .min(0)
+        .axis_soft_max(1)
         .span_nulls(False)
         .line_interpolation(kinds.LineInterpolation.STEP_AFTER)
         .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
@@ -111,40 +150,67 @@ def timeline(title: str, description: str, legend: str, query: str, words: Words
 
 
 def listing(
-    title: str, description: str, labels: Sequence[str], columns: Sequence[Column], width: int = 12
+    title: str,
+    description: str,
+    labels: Sequence[str],
+    columns: Sequence[Column],
+    if_empty: IfEmpty,
+    *,
+    width: int = 12,
+    height: int = 6,
+    largest_first: str | None = None,
 ) -> table.Panel:
-    """A row for each set of `labels`, and a column for each query."""
-    panel = _panel(table.Panel(), title, description, "none", width, 8).filterable(True)
+    """A row for each set of `labels`, and a column for each query. The first query must give every row."""
+    panel = _table(title, description, width, height)
     # Grafana names a lone query's column Value, and adds the query's letter only if there are several.
     values = [f"Value #{_letter(position)}" for position in range(len(columns))] if len(columns) > 1 else ["Value"]
-    for position, column in enumerate(columns):
-        panel.with_target(_query(column.query, position).instant().format(PromQueryFormat.TABLE))
-        coloured = _coloured(column.words or {})
+    known = with_label(f"count({if_empty.known}) * NaN", labels[0], if_empty.words)
+    queries = [f"({columns[0].query}) or on () {known} or on () {with_label('vector(NaN)', labels[0], UNKNOWN[0])}"]
+    for position, (column, query) in enumerate(
+        zip(columns, queries + [each.query for each in columns[1:]], strict=True)
+    ):
+        panel.with_target(_query(query, position).instant().format(PromQueryFormat.TABLE))
+        coloured = _coloured(column.words or {}, column.missing)
         panel.override_by_name(column.title, [model.DynamicConfigValue("unit", column.unit), *coloured])
-    for label in labels:
-        # An empty label, such as the owner of a shared account, is not an unknown value.
-        plain = [model.DynamicConfigValue("noValue", "-"), model.DynamicConfigValue("unit", "string")]
-        panel.override_by_name(label, plain)
+    # An empty label, such as the owner of a shared account, is not an unknown value.
+    plain = [model.DynamicConfigValue("noValue", _NOTHING[0]), model.DynamicConfigValue("unit", "string")]
+    panel.override_by_field_type("string", plain)
+    wide = [each.title for each in columns if each.unit == SINCE] + [
+        each for each in labels if each in {"code", "reason"}
+    ]
+    for name in wide:
+        panel.override_by_name(name, [model.DynamicConfigValue("custom.minWidth", _WIDE_COLUMN_WIDTH)])
+    titles = {label: label.replace("_", " ").capitalize() for label in labels}
     organize = {
         "excludeByName": {"Time": True},
         "indexByName": {name: position for position, name in enumerate([*labels, *values])},
-        "renameByName": {value: column.title for value, column in zip(values, columns, strict=True)},
+        "renameByName": titles | {value: column.title for value, column in zip(values, columns, strict=True)},
     }
-    return panel.transformations([_transform("merge", {}), _transform("organize", organize)])
+    order = common.TableSortByFieldState().display_name(largest_first or titles[labels[0]]).desc(bool(largest_first))
+    return panel.sort_by([order]).transformations([_transform("merge", {}), _transform("organize", organize)])
+
+
+def with_label(query: str, name: str, value: str) -> str:
+    return f'label_replace({query}, "{name}", "{value}", "", "")'
+
+
+def _table(title: str, description: str, width: int, height: int) -> table.Panel:
+    panel = _panel(table.Panel(), title, description, "none", width, height)
+    return panel.filterable(True).min_width(_LEAST_COLUMN_WIDTH)
 
 
 def matrix(title: str, description: str, rows: str, columns: str, query: str, words: Words) -> table.Panel:
     pivot = {"rowField": rows, "columnField": columns, "valueField": "Value", "emptyValue": "null"}
     return (
-        _panel(table.Panel(), title, description, "none", 24, 12)
+        _table(title, description, 24, 12)
         .with_target(_query(query, 0).instant().format(PromQueryFormat.TABLE))
         .with_transformation(_transform("groupingToMatrix", pivot))
-        .override_by_field_type("number", _coloured(words, missing=("-", GREY)))
+        .override_by_field_type("number", _coloured(words, missing=_NOTHING))
     )
 
 
 def link_column(panel: table.Panel, column: str, title: str, url: str) -> table.Panel:
-    link = {"title": title, "url": url, "targetBlank": url.startswith("https:")}
+    link = {"title": title, "url": url, "targetBlank": not url.startswith("/")}
     return panel.override_by_name(column, [model.DynamicConfigValue("links", [link])])
 
 
@@ -153,8 +219,12 @@ def to_json(builder: dashboard.Dashboard) -> str:
     for position, panel in enumerate(document["panels"], start=1):
         panel["id"] = position
         panel.get("options", {}).pop("footer", None)  # an SDK default that Grafana 12 no longer has
-    for link in document["links"]:
-        del link["placement"]  # the SDK's default tucks the link into a menu
+    for annotation in document["annotations"]["list"]:  # the SDK lacks the Prometheus datasource's own fields
+        annotation.update(
+            titleFormat=_ANNOTATION_TITLES[annotation["name"]], textFormat="{{org}}", useValueForTime=True
+        )
+    for control in *document["links"], *document["annotations"]["list"]:
+        del control["placement"]  # the SDK's default tucks it into a menu
     for variable in document["templating"]["list"]:
         # The SDK adds these to every variable, and Grafana's schema has them for intervals only.
         for key in "auto", "auto_min", "auto_count":
@@ -168,7 +238,7 @@ def _panel(panel: PanelT, title: str, description: str, unit: str, width: int, h
         .description(description)
         .datasource(_DATASOURCE)
         .unit(unit)
-        .no_value(UNKNOWN[0] if isinstance(panel, stat.Panel) else "No data")
+        .no_value(UNKNOWN[0])
         .thresholds(_thresholds([model.Threshold(None, GREY)]))
         .span(width)
         .height(height)

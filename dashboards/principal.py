@@ -1,16 +1,44 @@
 """One principal's accounts, tools, expectations, probes and reads."""
 
-from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.builders import dashboard, table
 
-from dashboards.parts import SINCE, UNKNOWN, Column, board, graph, link_column, listing, matrix, timeline
-from dashboards.queries import ACCOUNT_WORDS, configured, with_label
+from dashboards.parts import (
+    GREY,
+    NOT_WATCHED,
+    ORG,
+    SINCE,
+    UNKNOWN,
+    WHO,
+    Column,
+    IfEmpty,
+    board,
+    graph,
+    link_column,
+    listing,
+    matrix,
+    with_label,
+)
+from dashboards.queries import (
+    ACCOUNT_WORDS,
+    LEFT_OUT,
+    all_read,
+    configured,
+    last_read,
+    of_source,
+    standing,
+    unmet_expectations,
+    unread_with_reasons,
+)
 from exporter.diagnosis.advice import CONNECTORS_PAGE
+from exporter.model.callers import Source
+from exporter.model.summaries import KNOWN_STATUSES
 
-WHO = 'org=~"$org", principal="$principal"'
+_HELD = 10  # added to a state that is only last known
 
 
 def principal() -> dashboard.Dashboard:
-    page = board("CoreSpeed / Principal", "corespeed-principal", __doc__, one_principal=True)
+    page = board("CoreSpeed / Principal", "corespeed-principal", __doc__, principals="one")
+    page.with_panel(_sources()).with_panel(unmet_expectations(["team"], 12))
     _accounts_and_tools(page)
     _comparison(page.with_row(dashboard.Row("Why does a teammate see it and I don't?")))
     _intent(page.with_row(dashboard.Row("Expectations and probes")))
@@ -18,32 +46,75 @@ def principal() -> dashboard.Dashboard:
     return page
 
 
+def _sources() -> table.Panel:
+    """First, since it says whether the rest can be believed."""
+    known = f"{LEFT_OUT} * group({configured(WHO)})"
+    states = [
+        f"group by (source) (corespeed:source:current{{{WHO}}})",
+        f"0 * group by (source, reason) {unread_with_reasons()}",
+        *(with_label(known, "source", source) for source in Source),
+    ]
+    last, words = last_read(), {1: ("Read", "green"), 0: ("Unread", "orange"), LEFT_OUT: NOT_WATCHED}
+    return listing(
+        "Sources",
+        "Whether each source can be read now. While one cannot, what comes from it is unknown or last known.",
+        ["source", "reason"],
+        [
+            Column("State", " or on (source) ".join(states), words=words),
+            Column(last.title, f"max by (source) ({last.query})", last.unit),
+        ],
+        IfEmpty(UNKNOWN[0], known),
+    )
+
+
+def _while_read(query: str, source: str) -> str:
+    return f"({query}) and on () corespeed:source:current{{{of_source(source)}}}"
+
+
 def _own(metric: str, by: str = "", merge: str = "max") -> str:
     return f"{merge} by ({by}) (corespeed_{metric}{{{WHO}}})"
 
 
 def _accounts_and_tools(page: dashboard.Dashboard) -> None:
-    identity = "connector, account, scope"
+    identity, facts = "connector, account", "connector, account, scope, status"
+    unjudged = f'2 * group by ({facts}) (corespeed_account_info{{{WHO}, status!~"{"|".join(sorted(KNOWN_STATUSES))}"}})'
+    broken = _own("account_needs_reauth", f"{identity}, scope")
+    flagged = f"{_own('account_info', facts)} * on ({identity}, scope) group_left {broken}"
+    last_known = f"{_HELD} + max by ({identity}) (corespeed:account_view:known{{{WHO}}})"
+    told = '(0 * corespeed:account:policy{muted="true"} or corespeed:account:policy{muted=""})'
+    policy = f"{told} and on (org, {identity}, owner) corespeed:account_view:known{{{WHO}}} == 1"
+    words = {**ACCOUNT_WORDS, 2: ("Unknown status", "orange"), _HELD: UNKNOWN, _HELD + 1: ("Last known broken", "red")}
     accounts = listing(
         "Accounts",
         "What the index says. Not flagged is no proof that a token works: an idle one can die unnoticed.",
-        ["connector", "account", "scope", "status", "auth_type"],
+        ["connector", "account", "scope", "status", "team"],
         [
             Column(
                 "State",
-                f"{_own('account_info', f'{identity}, status, auth_type')} "
-                f"* on ({identity}) group_left {_own('account_needs_reauth', identity)}",
-                words=ACCOUNT_WORDS,
-            )
+                f"{_while_read(f'{unjudged} or {flagged}', 'connectors')} or on ({identity}) {last_known}",
+                words=words,
+            ),
+            Column(
+                "Alerts",
+                f"topk by ({identity}) (1, max by ({identity}, team) ({policy}))",
+                words={0: ("Muted", GREY), 1: ("On", "text")},
+            ),
         ],
+        IfEmpty("None", all_read("connectors")),
+        width=16,
+        height=8,
+        largest_first="State",
     )
-    page.with_panel(link_column(accounts, "account", "Open in CoreSpeed", CONNECTORS_PAGE))
+    page.with_panel(link_column(accounts, "Account", "Open in CoreSpeed", CONNECTORS_PAGE))
     page.with_panel(
         listing(
             "Tools by toolset",
             "Listed is neither healthy nor permitted.",
             ["toolset"],
-            [Column("Listed", _own("toolset_tools", "toolset"))],
+            [Column("Listed", _while_read(_own("toolset_tools", "toolset"), "tools"))],
+            IfEmpty("None", all_read("tools")),
+            width=8,
+            height=8,
         )
     )
     page.with_panel(
@@ -58,10 +129,16 @@ def _accounts_and_tools(page: dashboard.Dashboard) -> None:
     page.with_panel(
         graph(
             "Changes of the list",
-            "How often the set of listed names changed in the hour before, going by its fingerprint. "
-            "A renamed tool shows here even though no count moves.",
+            "How often the listed names, and the definitions, changed in the hour before. "
+            "A renamed or redefined tool shows here even though no count moves.",
             "none",
-            {"changes": f"changes({_own('tools_fingerprint')}[1h:1m]) and {_own('tools_fingerprint')}"},
+            {
+                title: f"changes({_own(metric)}[1h:$__interval]) and {_own(metric)}"
+                for title, metric in {
+                    "names": "tools_fingerprint",
+                    "definitions": "tools_definitions_fingerprint",
+                }.items()
+            },
         )
     )
 
@@ -88,17 +165,16 @@ def _comparison(page: dashboard.Dashboard) -> None:
         listing(
             "Listed for teammates, but not for this principal",
             "Toolsets that others in the organization are listed, with the cause. "
-            "`corespeed-exporter explain` says who can change it. "
-            ""
-            "Empty also while this principal's list is unread.",
+            "`corespeed-exporter explain` says who can change it.",
             ["org", "toolset", "cause"],
-            [Column("Teammates listed it", gaps)],
+            [Column("Teammates listed it", _while_read(gaps, "tools"))],
+            IfEmpty("None", all_read("tools")),
             width=24,
         )
     )
     # One row marks whose list is known, since an empty cell alone could mean either absent or unread.
     known = f"max by (org, principal) (corespeed_tools_listed {same_org})"
-    everyone = "-group by (org, principal) (" + configured('org=~"$org", source="tools"') + f" {same_org})"
+    everyone = "-group by (org, principal) (" + configured(f'{ORG}, source="tools"') + f" {same_org})"
     page.with_panel(
         matrix(
             "Toolsets by principal",
@@ -114,19 +190,31 @@ def _comparison(page: dashboard.Dashboard) -> None:
 
 def _intent(page: dashboard.Dashboard) -> None:
     met = _own("expectation_met", "toolset, expect")
+    causes = _own("toolset_absent", "toolset, cause")
+    toolsets = f"({causes} * on (toolset) group_left (expect) ({met} == 0)) or on (toolset) {met}"
+    tools = f"0 * {_own('tool_expectation_failure', 'tool, cause')} or on (tool) {_own('tool_expectation_met', 'tool')}"
+    accounts = _own("account_expectation_met", "connector, account")
+    entries = [
+        _while_read(f'label_join({toolsets}, "what", "", "toolset")', "tools"),
+        _while_read(with_label(f'label_join({tools}, "what", "", "tool")', "expect", "tool"), "tools"),
+        _while_read(
+            with_label(f'label_join({accounts}, "what", " ", "connector", "account")', "expect", "account"),
+            "connectors",
+        ),
+    ]
     page.with_panel(
         listing(
             "Expectations",
-            "The entries of `expect`, with the cause of each absence. An unread list meets and violates nothing.",
-            ["toolset", "expect", "cause"],
+            "The entries of `expect` that can be judged now. An unread source meets and violates nothing.",
+            ["what", "expect", "cause"],
             [
                 Column(
                     "State",
-                    f"({_own('toolset_absent', 'toolset, cause')} * on (toolset) group_left (expect) ({met} == 0)) "
-                    f"or on (toolset) {met}",
+                    f"max by (what, expect, cause) ({' or '.join(entries)})",
                     words={1: ("Met", "green"), 0: ("Not met", "red")},
                 )
             ],
+            IfEmpty("None set", all_read()),
         )
     )
     succeeded = _own("probe_success", "probe", "min")
@@ -141,9 +229,10 @@ def _intent(page: dashboard.Dashboard) -> None:
                     f"0 * {_own('probe_failure', 'probe, code')} or on (probe) {succeeded}",
                     words={1: ("Succeeded", "green"), 0: ("Failed", "red")},
                 ),
-                Column("Failures in a row", _own("probe_consecutive_failures", "probe")),
+                Column("In a row", _own("probe_consecutive_failures", "probe")),
                 Column("Last run", f"1000 * {_own('probe_last_run_timestamp_seconds', 'probe')}", SINCE),
             ],
+            IfEmpty("None has run", all_read("tools")),
         )
     )
 
@@ -157,13 +246,15 @@ def _reads(page: dashboard.Dashboard) -> None:
             {"{{source}}": _own("source_duration_seconds", "source")},
         )
     )
+    failing = f"{_own('source_failure', 'source, reason')} or {standing('unread', 'source, reason')}"
     page.with_panel(
-        timeline(
+        graph(
             "Failure reasons",
-            "When each source failed on any replica, and why. Empty if none did.",
-            "{{source}} {{reason}}",
-            f"{_own('source_failure', 'source, reason')} "
-            f'or max by (source, reason) (corespeed:fact:standing{{{WHO}, reason="stalled"}} ^ 0)',
-            {1: ("Failing", "red")},
+            "1 while a source fails on any replica, by reason, and 0 while it is read.",
+            "none",
+            {
+                "{{source}} {{reason}}": failing,
+                "{{source}} read": f"0 * group by (source) (corespeed:source:current{{{WHO}}})",
+            },
         )
     )

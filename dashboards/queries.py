@@ -1,35 +1,77 @@
-"""PromQL that both dashboards use. It builds on the recording rules, which merge replicas and viewers."""
+"""PromQL and panels that several dashboards use. They build on the rules, which merge replicas and viewers."""
 
-from dashboards.parts import UNKNOWN
+from grafana_foundation_sdk.builders import table
+
+from dashboards.parts import SINCE, UNKNOWN, WHO, Column, IfEmpty, listing, with_label
 
 ACCOUNT = "org, connector, account, owner"
+SOURCE = "org, principal, source"
 ACCOUNT_WORDS = {1: ("Needs reauth", "red"), 0: ("Not flagged", "blue"), -1: UNKNOWN}
+SEEN_BY_THEM = f"and on ({ACCOUNT}) corespeed:account_view:known{{{WHO}}}"
+LEFT_OUT = -2  # the value of what is not read on purpose
 
 
-def seen_by(who: str) -> str:
-    return f"and on ({ACCOUNT}) corespeed:account_view:known{{{who}}}"
-
-
-def broken(who: str) -> str:
-    return f"(corespeed:account:needs_reauth == 1 {seen_by(who)})"
+def of_source(source: str) -> str:
+    return f'{WHO}, source=~"{source}"'
 
 
 def configured(who: str) -> str:
     """The sources that are meant to be read, also while their process is missing."""
     up = f"corespeed_source_up{{{who}}}"
     missing = f"last_over_time({up}[1d]) unless on (cluster, namespace, job) corespeed:fleet:whole"
-    return f"group by (org, principal, source) ({up} or {missing})"
+    return f"group by ({SOURCE}) ({up} or {missing})"
 
 
 def unread(who: str) -> str:
-    return f"({configured(who)} unless on (org, principal, source) corespeed:source:current)"
+    return f"({configured(who)} unless on ({SOURCE}) corespeed:source:current)"
 
 
-def count_or_known_zero(things: str, who: str, source: str) -> str:
+def all_read(source: str = ".+") -> str:
+    """Has a result only if no selected principal that is meant to read the source fails to."""
+    return f"(count(corespeed:source:current{{{WHO}}}) unless on () {unread(of_source(source))})"
+
+
+def count_or_known_zero(things: str, source: str) -> str:
     """0 only if every selected principal was read. Otherwise nothing, which shows as unknown."""
-    which = f'{who}, source="{source}"'
-    return f"count({things}) or (0 * count(corespeed:source:current{{{which}}}) unless on () {unread(which)})"
+    nobody_reads_it = f"({all_read()} * 0 + {LEFT_OUT} unless on () {configured(of_source(source))})"
+    return f"count({things}) or {nobody_reads_it} or 0 * {all_read(source)}"
 
 
-def with_label(query: str, name: str, value: str) -> str:
-    return f'label_replace({query}, "{name}", "{value}", "", "")'
+def standing(fact: str, by: str) -> str:
+    return f'group by ({by}) (corespeed:fact:standing{{{WHO}, fact=~"{fact}"}})'
+
+
+def unread_with_reasons() -> str:
+    reasons = f"topk by ({SOURCE}) (1, {standing('unread|credential_bad', f'{SOURCE}, reason')})"
+    unexplained = with_label(unread(WHO), "reason", "not reported")
+    return f"({unread(WHO)} * on ({SOURCE}) group_left (reason) {reasons} or on ({SOURCE}) {unexplained})"
+
+
+def last_read() -> Column:
+    """Over a day, since a process that restarts in an outage has no last read of its own."""
+    read = f"last_over_time(corespeed_source_last_success_timestamp_seconds{{{WHO}}}[1d])"
+    return Column("Last read", f"1000 * max by ({SOURCE}) ({read})", SINCE)
+
+
+def unmet() -> str:
+    """Every unmet entry of `expect`, with `what` and `why`."""
+    who = "org, principal, team"
+    toolsets = f'label_join(corespeed:expectation:unmet{{{WHO}}}, "what", "", "toolset")'
+    toolsets = f'label_replace({toolsets}, "why", "should be $1", "expect", "(.+)")'
+    tools = f'label_join({standing("tool_unmet", f"{who}, tool, reason")}, "what", "", "tool")'
+    tools = f'label_join({tools}, "why", "", "reason")'
+    accounts = (
+        f'label_join({standing("account_missing", f"{who}, connector, account")}, "what", " ", "connector", "account")'
+    )
+    return f"group by ({who}, what, why) ({toolsets} or {tools} or {with_label(accounts, 'why', 'account gone')})"
+
+
+def unmet_expectations(labels: list[str], width: int) -> table.Panel:
+    return listing(
+        "Unmet expectations and contracts",
+        "Toolsets, tools and accounts that are not as `expect` says. A row stays while it cannot be read.",
+        [*labels, "what", "why"],
+        [Column("State", f"group by ({', '.join(labels)}, what, why) ({unmet()})", words={1: ("Not met", "red")})],
+        IfEmpty("None", all_read()),
+        width=width,
+    )

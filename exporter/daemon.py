@@ -12,7 +12,7 @@ from exporter.config.loading import Config
 from exporter.config.principals import Roster
 from exporter.diagnosis import journal
 from exporter.diagnosis.remarks import remarks
-from exporter.ledger.book import Ledger
+from exporter.ledger.book import Ledger, Problem
 from exporter.ledger.events import Event
 from exporter.ledger.reads import PrincipalState
 from exporter.logs import log
@@ -67,7 +67,7 @@ class Daemon:
                 config = await asyncio.to_thread(self._load, self._files.add)
                 self._refuse_unsafe_change(config)
             except ConfigError as error:
-                self.ledger.reload_problem = str(error)
+                self.ledger.reload_problem = Problem(str(error), moment())
                 log.error("reload failed; the old settings keep running", detail=str(error))
                 return
             if config.settings.listen != self._started_with.settings.listen:
@@ -97,7 +97,10 @@ class Daemon:
     def _apply(self) -> None:
         settings = self.config.settings
         scan = self._roster.scan(self.config)
-        self.ledger.unreadable_key_dirs = list(scan.unreadable.values())
+        known = dict(self.ledger.unreadable_key_dirs)
+        self.ledger.unreadable_key_dirs = [
+            Problem(each, known.get(each, moment())) for each in scan.unreadable.values()
+        ]
         ours = [each for each in scan.principals if each.belongs_to(settings.shard)]
         journal.write(self.ledger.follow(settings, ours, moment()))
         self._poller.follow_the_ledger()

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 import structlog
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from exporter.config.loading import load_config
 from exporter.simulator.world import Org, World
@@ -14,7 +15,7 @@ from exporter.upstream.tls import tls_context
 from harness.exporter import Exporter, principal_for, write_config
 from harness.processes import clean_environment
 from harness.stubs import Stub
-from harness.tools import MissingToolError
+from harness.tools import MissingToolError, tool
 from harness.upstream import Upstream
 from tests.reading import caller_of
 
@@ -48,6 +49,13 @@ def _own_log():
 def stack():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def browser():
+    chromium = tool("chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -94,7 +94,7 @@ def test_changes_reach_an_alert_and_the_gate(stack, configure, start, tmp_path, 
     assert (run("pin", "renamed", PINNED).returncode, run("shape").returncode) == (1, 0)
     assert len(exporter.events("toolset redefined")) == 5
 
-    page = http.get(exporter.url).text
+    page = "".join(http.get(exporter.url + path).text for path in ("/", "/principal?name=renamed"))
     assert "differs from its contract in: annotations" in page
     prometheus.stop()
     files = [path.read_bytes().decode(errors="replace") for path in tmp_path.rglob("*") if path.is_file()]

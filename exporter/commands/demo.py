@@ -42,7 +42,7 @@ async def _demo() -> NoReturn:
     daemon = Daemon(lambda _: config, notice=NOTICE)
     url = await daemon.start()
     print(f"{NOTICE}\n\n  Status page  {url}/\n  Metrics      {url}/metrics\n")
-    print("Reload the page to follow the story. Ctrl-C stops it.\n", flush=True)
+    print("The page follows the story as it happens. Ctrl-C stops it.\n", flush=True)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(story.play(lambda event: print(f"[simulated] {event}", flush=True)))
         await run_until_signalled(daemon)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -66,12 +67,12 @@ class Expect(Section):
     tools: tuple[Annotated[ExpectedTool, BeforeValidator(_a_bare_name_too)], ...] = ()
     accounts: tuple[ExpectedAccount, ...] = ()
 
-    @property
+    @cached_property
     def names(self) -> frozenset[str]:
         """What to look for in the list. On a server with no prefixes, what reads as a toolset may be a tool."""
         return self.present | self.absent | {tool.name for tool in self.tools}
 
-    @property
+    @cached_property
     def sources(self) -> frozenset[Source]:
         """What it takes to judge these."""
         needs = {Source.TOOLS: self.names, Source.CONNECTORS: self.accounts}

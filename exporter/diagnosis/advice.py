@@ -15,8 +15,13 @@ CONNECTORS_PAGE = "https://app.corespeed.io/connectors"
 
 AT_CORESPEED = f"at {CONNECTORS_PAGE}. Rotating the CoreSpeed key will not help."
 REAUTHORIZE = f"Reauthorize it {AT_CORESPEED}"
+SOME_ACCOUNTS_BROKEN = f"A call that uses one of them will fail. {REAUTHORIZE}"
+ACCOUNTS_UNKNOWN = "The index was not read, so the state of any account behind it is unknown."
 STALLED = "Polling is behind. Raise concurrency or interval, or add shards."
 NO_EXPORTER = "Check the exporter's process and its scrape target, and that it is not older than the rules."
+RELOAD_REFUSED = "Mend the file. It is reloaded by itself, and until then a restart would fail."
+KEY_FOLDER = "Mend the path, the mount or the permissions. The folder is scanned again within one interval."
+HASHED = "Aliases are shown as hashes (account_labels: hash). Search for a whole alias to find its account."
 DRILL = "This is a drill, and says nothing about the real account."
 LISTED_IS_NOT_PERMITTED = (
     "Listed is neither healthy nor permitted: a billing hold, a spend cap, an approval policy "

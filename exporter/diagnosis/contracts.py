@@ -33,6 +33,6 @@ def _changed(expected: ExpectedTool, found: frozenset[Digests]) -> list[str]:
 
 def account_verdicts(view: View) -> Iterator[tuple[ExpectedAccount, bool]]:
     if view.index and view.principal.expect.accounts:
-        held = {(account.connector, account.name) for account in view.index.accounts}
+        held = view.index.names()
         for expected in view.principal.expect.accounts:
             yield expected, (expected.connector, expected.account) in held

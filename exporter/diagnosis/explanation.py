@@ -77,11 +77,11 @@ def _listed(name: str, own: Lookup) -> Explanation:
     if name == MANAGE and view.kind.is_api_key and view.tools.session_gated:
         notes.append(f"{view.tools.session_gated} of them refuse API keys ({Block.JWT_SESSION_REQUIRED}).")
     if view.index is None:
-        notes.append("The index was not read, so the state of any account behind it is unknown.")
+        notes.append(advice.ACCOUNTS_UNKNOWN)
     elif broken := [each.key.account for each in own.accounts_of(toolset) if each.broken]:
         notes.append(f"Accounts that need reauthorization: {some_of(broken)}.")
         if not block:
-            notes.append(f"A call that uses one of them will fail. {advice.REAUTHORIZE}")
+            notes.append(advice.SOME_ACCOUNTS_BROKEN)
     return Explanation(True, block, [*notes, advice.LISTED_IS_NOT_PERMITTED])
 
 

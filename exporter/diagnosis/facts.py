@@ -76,11 +76,11 @@ def _about_the_index(state: PrincipalState, ledger: Ledger, now: Moment) -> Iter
     if viewer.confirmed is None:
         return
     confirmed, held = viewer.confirmed.wall, viewer.is_blind(now.monotonic)
-    for key, record in viewer.accounts.items():
-        if record.claims and record.viewers[viewer].broken:
+    for key, record in viewer.troubled.items():
+        if record.viewers[viewer].broken:
             about = {"connector": key.connector, "account": key.account, "owner": key.owner}
             yield Fact(FactType.NEEDS_REAUTH, Source.CONNECTORS, confirmed, about, held)
-    for status in unknown_statuses(viewer, ledger, now):
+    for status in sorted({status for status, _ in unknown_statuses(viewer, ledger, now)}):
         yield Fact(FactType.UNKNOWN_STATUS, Source.CONNECTORS, confirmed, {"status": status}, held)
     for expected, met in account_verdicts(state.last_known_view()):
         if not met:

@@ -1,7 +1,7 @@
 """What needs a person, across all principals, with each problem stated once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,12 +12,13 @@ from exporter.diagnosis.contracts import account_verdicts, tool_verdicts
 from exporter.diagnosis.policy import Policy, policy_of, unknown_statuses
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState, View
-from exporter.ledger.records import Break
+from exporter.ledger.records import AccountRecord, Break, Viewer
 from exporter.model.callers import Source
 from exporter.model.durations import format_duration
 from exporter.model.failures import Failure
 from exporter.model.moments import Moment
 from exporter.model.summaries import WHOLE_CONNECTOR, Scope
+from exporter.text import some_of
 
 FindingType = Literal[
     "needs_reauth",
@@ -31,7 +32,7 @@ FindingType = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finding:
     type: FindingType
     org: str
@@ -39,9 +40,12 @@ class Finding:
     summary: str
     fix: str
     facts: dict[str, Any]
+    since: Moment | None = None  # when this process first saw it
+    last_known: Moment | None = None  # if it cannot be confirmed now, when it last was
     broken: Break | None = None
     policy: Policy | None = None
     sources: tuple[Source, ...] = ()  # that cannot be read
+    retry_at: float | None = None
 
     @property
     def mute(self) -> Mute | None:
@@ -51,97 +55,133 @@ class Finding:
 def findings(ledger: Ledger, now: Moment) -> list[Finding]:
     """What can no longer be read stays, as last known. A muted account is here too, with its mute."""
     states = list(ledger.principals.values())
-    return [
+    found = [
         *_broken_accounts(ledger, now),
         *_unread_sources(states, now.monotonic),
         *_unknown_statuses(ledger, now),
         *_unmet_expectations(states, now.monotonic),
         *_failing_probes(states),
     ]
+    for finding in found:
+        if finding.last_known:
+            finding.summary += f", as last read {format_duration(now.monotonic - finding.last_known.monotonic)} ago"
+    return found
 
 
 def _broken_accounts(ledger: Ledger, now: Moment) -> Iterator[Finding]:
     for (org, connector, name, owner), record in sorted(ledger.accounts.broken.items()):
+        assert record.broken
         scope = record.scope
         which = "account of unknown scope" if scope is Scope.UNKNOWN else f"{scope} account"
         which = "connector itself" if name == WHOLE_CONNECTOR else f'{which} "{name}"'
-        summary = f"{connector}: the {which} needs reauthorization"
-        if record.is_last_known(now.monotonic):
-            summary += _as_last_read(record.confirmed.monotonic, now.monotonic)
-        fix = f"Only the member behind {owner} sees it. {advice.REAUTHORIZE}" if owner else advice.REAUTHORIZE
-        facts = {"connector": connector, "account": name, "scope": scope}
-        policy = policy_of(record, ledger, now)
-        affected = sorted(viewer.name for viewer in record.affected)
-        yield Finding("needs_reauth", org, affected, summary, fix, facts, record.broken, policy)
-
-
-def _as_last_read(at: float, now: float) -> str:
-    return f", as last read {format_duration(now - at)} ago"
+        yield Finding(
+            "needs_reauth",
+            org,
+            sorted(viewer.name for viewer in record.affected),
+            f"{connector}: the {which} needs reauthorization",
+            f"Only the member behind {owner} sees it. {advice.REAUTHORIZE}" if owner else advice.REAUTHORIZE,
+            {"connector": connector, "account": name, "scope": scope},
+            since=record.broken.since,
+            last_known=record.confirmed if record.is_last_known(now.monotonic) else None,
+            broken=record.broken,
+            policy=policy_of(record, ledger, now),
+        )
 
 
 def _unread_sources(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
-    failing: defaultdict[tuple[str, tuple[Source, ...], Failure | None], list[str]] = defaultdict(list)
+    failing: defaultdict[tuple[str, tuple[Source, ...], Failure | None], list[PrincipalState]] = defaultdict(list)
     for state in states:
+        if state.index.is_current(now) and state.tools.is_current(now):
+            continue
         # A bad key fails both sources alike, and is one problem.
         sources_by_failure: defaultdict[Failure | None, list[Source]] = defaultdict(list)
         for source, read in state.sources():
-            if read.failure:
+            if read.failure or read.has_stalled(now):
                 sources_by_failure[read.failure].append(source)
-            elif read.has_stalled(now):
-                sources_by_failure[None].append(source)
         for failure, sources in sources_by_failure.items():
-            failing[state.principal.org, tuple(sources), failure].append(state.principal.name)
-    for (org, unread, failure), names in failing.items():
-        what = " and ".join(unread)
+            failing[state.principal.org, tuple(sources), failure].append(state)
+    for (org, unread, failure), affected in failing.items():
+        what, names = " and ".join(unread), sorted(state.principal.name for state in affected)
+        reads = [state.source(source) for state in affected for source in unread]
+        since = min(filter(None, (read.failing_since or read.succeeded for read in reads)))
         if failure:
-            summary, fix = advice.unread(what, failure), advice.for_failure(failure)
-            yield Finding("unread", org, sorted(names), summary, fix, {"reason": failure.reason}, sources=unread)
+            words, retry_at = (
+                (advice.unread(what, failure), advice.for_failure(failure)),
+                min(r.retry_at for r in reads),
+            )
+            yield Finding(
+                "unread", org, names, *words, {"reason": failure.reason}, since, sources=unread, retry_at=retry_at
+            )
         else:
-            yield Finding("stalled", org, sorted(names), f"{what}: the last read has expired", advice.STALLED, {})
+            yield Finding("stalled", org, names, f"{what}: the last read has expired", advice.STALLED, {}, since)
 
 
 def _unknown_statuses(ledger: Ledger, now: Moment) -> Iterator[Finding]:
-    viewers: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    sightings: defaultdict[tuple[str, str], list[tuple[Viewer, AccountRecord]]] = defaultdict(list)
     for state in ledger.principals.values():
-        for status in unknown_statuses(state.viewer, ledger, now):
-            viewers[state.principal.org, status].append(state.principal.name)
-    for (org, status), names in sorted(viewers.items()):
-        summary = f'accounts have the unknown status "{status}"'
-        yield Finding("unknown_status", org, sorted(names), summary, advice.UNKNOWN_STATUS, {"status": status})
+        for status, record in unknown_statuses(state.viewer, ledger, now):
+            sightings[state.principal.org, status].append((state.viewer, record))
+    for (org, status), seen in sorted(sightings.items()):
+        viewers, records = map(set, zip(*seen, strict=True))
+        accounts = sorted({f'{each.key.connector} "{each.key.account}"' for each in records})
+        summary = f'accounts have the unknown status "{status}": {some_of(accounts)}'
+        names, since = sorted(each.name for each in viewers), _earliest(each.unknown_since for each in records)
+        is_blind = all(each.is_blind(now.monotonic) for each in viewers)
+        last_known = max(each.confirmed for each in viewers) if is_blind else None
+        yield Finding(
+            "unknown_status", org, names, summary, advice.UNKNOWN_STATUS, {"status": status}, since, last_known
+        )
 
 
 def _unmet_expectations(states: Sequence[PrincipalState], now: float) -> Iterator[Finding]:
-    unmet: dict[tuple[str, str, str], Finding] = {}
+    unmet: dict[tuple[str, str, str, bool], Finding] = {}
     for state in states:
-        for kind, source, (summary, fix), facts in _unmet(state.last_known_view()):
-            if not state.source(source).is_current(now):
-                summary += ", as last read"
-            org = state.principal.org
-            finding = unmet.setdefault((org, summary, fix), Finding(kind, org, [], summary, fix, facts))
+        if not state.principal.expect.sources:
+            continue
+        for kind, key, (summary, fix), facts in _unmet(state.last_known_view()):
+            read, org = state.index if kind == "account_expectation" else state.tools, state.principal.org
+            is_current = read.is_current(now)
+            finding = unmet.setdefault((org, summary, fix, is_current), Finding(kind, org, [], summary, fix, facts))
             finding.principals.append(state.principal.name)
+            finding.since = _earliest([finding.since, state.expected[key][1] if key in state.expected else None])
+            if not is_current:
+                finding.last_known = _earliest([finding.last_known, read.succeeded])
     return iter(unmet.values())
 
 
-def _unmet(view: View) -> Iterator[tuple[FindingType, Source, tuple[str, str], dict[str, Any]]]:
+def _unmet(view: View) -> Iterator[tuple[FindingType, Hashable, tuple[str, str], dict[str, Any]]]:
     for toolset, expect, met, cause in expectations(view):
         if not met:
             words = f"{toolset} is listed but expected to be absent", advice.LISTED_AGAINST_INTENT
             if cause:
                 words = f"{toolset} is expected but not listed ({cause})", advice.for_absence(view, toolset, cause)
-            yield "expectation", Source.TOOLS, words, {"toolset": toolset, "expect": expect, "cause": cause}
+            yield "expectation", toolset, words, {"toolset": toolset, "expect": expect, "cause": cause}
     for verdict in tool_verdicts(view):
         if verdict.failures:
             facts = {"tool": verdict.tool, "causes": verdict.failures, "toolset_cause": verdict.toolset_cause}
-            yield "tool_expectation", Source.TOOLS, advice.unmet_tool(view, verdict), facts
+            yield "tool_expectation", verdict.tool, advice.unmet_tool(view, verdict), facts
     for expected, met in account_verdicts(view):
         if not met:
-            yield "account_expectation", Source.CONNECTORS, advice.unmet_account(expected), expected.model_dump()
+            yield "account_expectation", expected, advice.unmet_account(expected), expected.model_dump()
 
 
 def _failing_probes(states: Sequence[PrincipalState]) -> Iterator[Finding]:
     for state in states:
         for name, result in state.probes.items():
-            if result.code:
-                summary, fix = f"the probe {name} fails with {result.code}", advice.FOR_PROBE[result.code]
-                facts = {"probe": name, "code": result.code}
-                yield Finding("probe", state.principal.org, [state.principal.name], summary, fix, facts)
+            code, since, last_known = result.code, result.since, None
+            if refusal := result.refusal:  # a billing hold does not end because the gateway is down
+                code, since, last_known = (
+                    refusal.code,
+                    refusal.since,
+                    None if code == refusal.code else refusal.confirmed,
+                )
+            if code:
+                words, facts = (
+                    (f"the probe {name} fails with {code}", advice.FOR_PROBE[code]),
+                    {"probe": name, "code": code},
+                )
+                yield Finding("probe", state.principal.org, [state.principal.name], *words, facts, since, last_known)
+
+
+def _earliest(moments: Iterable[Moment | None]) -> Moment | None:
+    return min(filter(None, moments), default=None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from exporter.diagnosis.findings import Finding
-from exporter.diagnosis.policy import policy_of
+from exporter.diagnosis.policy import unknown_statuses
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState
 from exporter.model.moments import Moment
@@ -27,9 +27,7 @@ def _concerns(finding: Finding, state: PrincipalState, ledger: Ledger, now: Mome
             return not expect.sources.isdisjoint(finding.sources)
         case "unknown_status":
             return any(
-                record.viewers[state.viewer].unknown_status == finding.facts["status"]
-                and not policy_of(record, ledger, now).mute
-                for key, record in state.viewer.accounts.items()
-                if (key.connector, key.account) in accounts
+                status == finding.facts["status"] and (record.key.connector, record.key.account) in accounts
+                for status, record in unknown_statuses(state.viewer, ledger, now)
             )
     return True

@@ -43,10 +43,11 @@ def _policy(key: AccountKey, entries: Sequence[AccountEntry], ledger: Ledger, no
     )
 
 
-def unknown_statuses(viewer: Viewer, ledger: Ledger, now: Moment) -> list[str]:
+def unknown_statuses(viewer: Viewer, ledger: Ledger, now: Moment) -> Iterator[tuple[str, AccountRecord]]:
     """Those of muted accounts do not count."""
-    statuses = ((record, record.viewers[viewer].unknown_status) for record in viewer.accounts.values())
-    return sorted({status for record, status in statuses if status and not policy_of(record, ledger, now).mute})
+    for record in viewer.troubled.values():
+        if (status := record.viewers[viewer].unknown_status) and not policy_of(record, ledger, now).mute:
+            yield status, record
 
 
 def running_drills(ledger: Ledger, now: Moment) -> Iterator[RunningDrill]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from exporter.config.alerts import MOST_BREAKS
 from exporter.ledger.events import Change, Event
+from exporter.ledger.mends import Mends
 from exporter.ledger.records import AccountKey, AccountRecord, Break, Sighting, Viewer, sightings_in
 from exporter.model.moments import Moment
 from exporter.model.summaries import IndexSummary, Scope
@@ -34,6 +35,7 @@ class Accounts:
         self.broken: dict[AccountKey, AccountRecord] = {}
         self.ever_broke: dict[AccountKey, AccountRecord] = {}
         self.clearings: dict[AccountKey, Clearing] = {}  # oldest first
+        self.mends = Mends()
 
     def take_read(self, viewer: Viewer, summary: IndexSummary, began: Moment, ended: Moment) -> list[Event]:
         previous, viewer.began, viewer.confirmed = viewer.began, began, ended
@@ -105,9 +107,15 @@ class Accounts:
         if before != sighting:
             was_unknown, record.unknown_status = record.unknown_status, sighting.unknown_status
             if sighting.unknown_status not in {"", was_unknown}:
+                record.unknown_since = now
                 yield _event(Change.STATUS_UNKNOWN, record, record.scope, viewer, now, status=sighting.unknown_status)
         if was_broken and not sighting.unknown_status:
-            yield _event(Change.MENDED, record, record.scope, viewer, now, **_lasted(was_broken, now))
+            lasted = {}
+            if was_broken.clear_before is not None:  # or else it was found broken, and nobody knows for how long
+                seconds = now.monotonic - was_broken.since.monotonic
+                self.mends.observe(key.org, key.connector, seconds)
+                lasted["broken_seconds"] = round(seconds)
+            yield _event(Change.MENDED, record, record.scope, viewer, now, **lasted)
 
     def _break(self, record: AccountRecord, viewer: Viewer, own_previous: Moment | None, now: Moment) -> Event:
         scope = record.scope
@@ -115,6 +123,7 @@ class Accounts:
         last_clear = max(filter(None, [own_previous, *others]), default=None)
         record.broken, record.unknown_status = Break(now, last_clear.wall if last_clear else None), ""
         self.broken[record.key] = record
+        self.mends.expect(record.key.org, record.key.connector)
         for other in record.viewers.keys() - {viewer}:
             other.settled_on = None
         if last_clear:
@@ -166,11 +175,6 @@ class Accounts:
         self.clearings[record.key] = Clearing(began, now, bool(record.broken or (earlier and earlier.was_broken)))
         record.broken = None
         self.broken.pop(record.key, None)
-
-
-def _lasted(broken: Break, now: Moment) -> dict[str, int]:
-    """Unknown for an account that was found broken."""
-    return {} if broken.clear_before is None else {"broken_seconds": round(now.monotonic - broken.since.monotonic)}
 
 
 def _event(change: Change, record: AccountRecord, scope: Scope, viewer: Viewer, now: Moment, **more: object) -> Event:

@@ -10,7 +10,7 @@ from exporter.config.settings import Settings
 from exporter.ledger.accounts import Accounts
 from exporter.ledger.events import Change, Event
 from exporter.ledger.lists import Lists
-from exporter.ledger.reads import PrincipalState, ProbeResult
+from exporter.ledger.reads import PrincipalState, ProbeResult, Refusal
 from exporter.ledger.records import AccountKey, AccountRecord, Viewer
 from exporter.model.callers import Kind, Source
 from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
@@ -28,9 +28,15 @@ class Read(NamedTuple):
     ended: Moment
 
 
+class Problem(NamedTuple):
+    text: str
+    since: Moment
+
+
 class Ledger:
     def __init__(self, settings: Settings, now: Moment, *, reads_expire: bool = True) -> None:
         self.settings, self.settings_applied = settings, now
+        self.started = now
         self.principals: dict[str, PrincipalState] = {}
         self.orgs_with_an_index: set[str] = set()
         self.accounts = Accounts()
@@ -40,8 +46,8 @@ class Ledger:
         self.first_reads_pending = 0
         self.polls: Counter[Source] = Counter()
         self.poll_failures: Counter[tuple[Source, Reason]] = Counter()
-        self.reload_problem: str | None = None
-        self.unreadable_key_dirs: list[str] = []
+        self.reload_problem: Problem | None = None
+        self.unreadable_key_dirs: list[Problem] = []
         self._reads_expire = reads_expire
 
     def follow(self, settings: Settings, principals: Iterable[Principal], now: Moment) -> list[Event]:
@@ -91,6 +97,7 @@ class Ledger:
         for other in state.index, state.tools:  # the credential works, unless a source is refusing it now
             if not (other.failure and other.failure.reason in CREDENTIAL_REASONS):
                 other.rejected = None
+        state.date_the_expected(ended)
         if isinstance(source.last_good, IndexSummary):
             state.viewer.sighted_until = source.expires_at
             events += self.accounts.take_read(state.viewer, source.last_good, read.began, ended)
@@ -101,10 +108,15 @@ class Ledger:
             self._expire_toolset_changes(state, ended)
         return self._noted(events)
 
-    def take_probe(self, state: PrincipalState, name: str, code: str | None, now: Moment) -> list[Event]:
+    def take_probe(
+        self, state: PrincipalState, name: str, code: str | None, now: Moment, *, answered: bool = True
+    ) -> list[Event]:
         before = state.probes.get(name) or ProbeResult(None, 0.0, 0)
         streak = before.consecutive_failures + 1 if code else 0
-        state.probes[name] = ProbeResult(code, now.wall, streak, before.has_succeeded or not code)
+        since, refusal = before.since if code == before.code else now, before.refusal
+        if answered:
+            refusal = Refusal(code, refusal.since if refusal and refusal.code == code else now, now) if code else None
+        state.probes[name] = ProbeResult(code, now.wall, streak, before.has_succeeded or not code, since, refusal)
         if code == before.code:
             return []
         if code is None:

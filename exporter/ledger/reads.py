@@ -1,5 +1,6 @@
 """One principal's latest reads and probes."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -25,6 +26,8 @@ class SourceState(Generic[T]):
     expires_at: float = 0.0
     duration: float | None = None
     failure: Failure | None = None
+    failing_since: Moment | None = None
+    retry_at: float = 0.0  # on the monotonic clock
     last_failed: Failed | None = None
     rejected: Failed | None = None  # stands until a read succeeds: an outage on top of a bad key mends nothing
 
@@ -44,6 +47,7 @@ class SourceState(Generic[T]):
     def record(self, outcome: T | Failure, began: Moment, ended: Moment, lifetime: float) -> None:
         self.duration = ended.monotonic - began.monotonic
         if isinstance(outcome, Failure):
+            self.failing_since = self.failing_since or ended
             self.failure, self.last_failed = outcome, Failed(outcome, ended)
             if outcome.reason in CREDENTIAL_REASONS:
                 self.rejected = self.last_failed
@@ -51,8 +55,14 @@ class SourceState(Generic[T]):
         # Keeping an equal summary lets everything downstream tell "unchanged" by identity.
         if outcome != self.last_good:
             self.last_good = outcome
-        self.failure = self.rejected = None
+        self.failure = self.failing_since = self.rejected = None
         self.succeeded, self.expires_at = ended, ended.monotonic + lifetime
+
+
+class Refusal(NamedTuple):
+    code: str
+    since: Moment
+    confirmed: Moment
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +71,8 @@ class ProbeResult:
     timestamp: float
     consecutive_failures: int
     has_succeeded: bool = False
+    since: Moment | None = None  # it has ended with this code
+    refusal: Refusal | None = None  # the server's last word, which a run that gets no answer does not undo
 
 
 class ListChange(NamedTuple):
@@ -92,6 +104,8 @@ class PrincipalState:
     tools: SourceState[ToolsSummary] = field(default_factory=SourceState)
     probes: dict[str, ProbeResult] = field(default_factory=dict)
     list_changes: dict[str, ListChange] = field(default_factory=dict)  # by toolset, oldest first
+    # For each name or account of `expect`, what was last seen of it and since when.
+    expected: dict[Hashable, tuple[object, Moment]] = field(default_factory=dict)
     redefined: dict[str, float] = field(default_factory=dict)  # when, by toolset
 
     def source(self, source: Source) -> SourceState[Any]:
@@ -105,6 +119,19 @@ class PrincipalState:
 
     def last_known_view(self) -> View:
         return View(self.principal, self.kind, self.index.last_good, self.tools.last_good)
+
+    def date_the_expected(self, now: Moment) -> None:
+        expect, tools, seen = self.principal.expect, self.tools.last_good, dict[Hashable, object]()
+        if tools:
+            seen.update({name: (name in tools.toolsets, digests) for name, digests in tools.named.items()})
+        if self.index.last_good and expect.accounts:
+            held = self.index.last_good.names()
+            seen.update({each: (each.connector, each.account) in held for each in expect.accounts})
+        before = self.expected
+        self.expected = {
+            key: before[key] if key in before and before[key][0] == value else (value, now)
+            for key, value in seen.items()
+        }
 
     def lost_toolsets(self) -> list[str]:
         listed = self.tools.last_good.toolsets if self.tools.last_good else {}

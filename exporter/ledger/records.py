@@ -35,6 +35,8 @@ class Viewer:
     confirmed: Moment | None = None
     sighted_until: float = 0.0
     accounts: dict[AccountKey, "AccountRecord"] = field(default_factory=dict)
+    # Those that it sees broken or cannot judge, so that a poll of a calm principal looks at none.
+    troubled: dict[AccountKey, "AccountRecord"] = field(default_factory=dict)
     settled_on: IndexSummary | None = None  # the summary that would change nothing if it were read again
     revision: int = 0  # counts what other principals' reads did to its sightings
 
@@ -62,6 +64,7 @@ class AccountRecord:
     claims: int = 0  # viewers that have it broken
     broken: Break | None = None
     unknown_status: str = ""
+    unknown_since: Moment | None = None
     missed_at: float = float("-inf")  # when the latest read began that no longer held this shared account
     breaks: tuple[float, ...] = ()  # the latest few, on the monotonic clock
     entries: tuple[AccountEntry, ...] | None = None  # those of `accounts` that match it, once looked for
@@ -94,9 +97,14 @@ class AccountRecord:
         self.claims += sighting.broken - bool(before and before.broken)
         self.viewers[viewer] = _one_copy_of(sighting)
         viewer.accounts[self.key] = self
+        if sighting.broken or sighting.unknown_status:
+            viewer.troubled[self.key] = self
+        else:
+            viewer.troubled.pop(self.key, None)
 
     def drop(self, viewer: Viewer) -> Sighting:
         del viewer.accounts[self.key]
+        viewer.troubled.pop(self.key, None)
         sighting = self.viewers.pop(viewer)
         self.claims -= sighting.broken
         return sighting

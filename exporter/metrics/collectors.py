@@ -1,15 +1,20 @@
 """The ledger as prometheus-client collectors."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 
 from prometheus_client import Metric
+from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from exporter.ledger.book import Ledger
-from exporter.metrics.families import OF_THE_FLEET, OF_THE_PROCESS, Family
+from exporter.ledger.mends import BOUNDS
+from exporter.metrics.families import OF_THE_FLEET, OF_THE_PROCESS, REAUTH_DURATION, Family
 from exporter.metrics.memory import fleet_memory, principal_memory
 from exporter.metrics.samples import Sample, activity_samples, exporter_samples, view_samples
 from exporter.model.moments import Moment
+
+_BUCKETS = [*(f"{bound}.0" for bound in BOUNDS[:-1]), "+Inf"]
 
 
 class FleetCollector(Collector):
@@ -30,7 +35,11 @@ class ProcessStateCollector(Collector):
         self._ledger = ledger
 
     def collect(self) -> Iterator[Metric]:
-        return _metrics(OF_THE_PROCESS, exporter_samples(self._ledger))
+        yield from _metrics(OF_THE_PROCESS, exporter_samples(self._ledger))
+        histogram = HistogramMetricFamily(REAUTH_DURATION.name, REAUTH_DURATION.help, labels=["org", "connector"])
+        for labels, durations in self._ledger.accounts.mends.by_connector.items():
+            histogram.add_metric(labels, [*zip(_BUCKETS, accumulate(durations.counts), strict=True)], durations.total)
+        yield histogram
 
 
 def fleet_samples(ledger: Ledger, now: Moment) -> Iterator[Sample]:

@@ -121,6 +121,11 @@ DRILL_END = _fleet(
 ORG_TOOLSET_REDEFINED = _fleet(
     "org_toolset_redefined_timestamp_seconds", "When any principal first saw the toolset's latest change.", "toolset"
 )
+RUNBOOK_INFO = _fleet("exporter_runbook_info", "Each alert's runbook, if they are published.", "alertname", "runbook")
+
+REAUTH_DURATION = Family(
+    "corespeed_reauth_duration_seconds", "From a break that was seen to its mend.", ("connector",), "histogram"
+)
 
 BUILD_INFO = _process("build_info", "The version of the exporter.", "version")
 SHARD_INFO = _process("shard_info", "The shard that this process polls.", "index", "count")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from exporter.config.alerts import Rules
 from exporter.diagnosis.facts import Fact, FactType, facts_of, flapping, undecided_probes
 from exporter.diagnosis.policy import Policy, policy_of, running_drills
 from exporter.ledger.book import Ledger
@@ -41,6 +42,9 @@ def fleet_memory(ledger: Ledger, now: Moment) -> Iterator[Sample]:
         yield _confirmed(Fact(FactType.FLAPPING, Source.CONNECTORS, record.confirmed.wall, {}), key._asdict())
     yield from _policies((unsteady | ledger.accounts.broken).values(), ledger, now)
     yield from _drills(ledger, now)
+    if url := ledger.settings.alerts.runbook_url:
+        for name in Rules.model_fields:
+            yield _sparse(families.RUNBOOK_INFO, {"alertname": name, "runbook": f"{url}#{name.lower()}"}, 1)
     for (org, toolset), redefinition in ledger.lists.redefinitions.items():
         yield _sparse(families.ORG_TOOLSET_REDEFINED, {"org": org, "toolset": toolset}, round(redefinition.at.wall, 3))
 

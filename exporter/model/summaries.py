@@ -55,6 +55,9 @@ class IndexSummary:
             states[key] = states.get(key, False) or account.needs_reauth
         return states
 
+    def names(self) -> set[tuple[str, str]]:
+        return {(account.connector, account.name) for account in self.accounts}
+
     def accounts_of(self, connector: str) -> list[Account]:
         return [account for account in self.accounts if account.connector == connector]
 

@@ -119,6 +119,10 @@ class SourceJob(Job):
             log.debug("source not read", **who, reason=outcome.reason.value, detail=outcome.detail)
             self.streak += 1
             self.hold_until = read.ended.monotonic + backoff(outcome, self.streak, settings.interval, settings.grace)
+            retry_at = (
+                self.hold_until if self.hold_until > read.ended.monotonic else self.next_wake(read.ended.monotonic)
+            )
+            state.source(self.source).retry_at = retry_at
             if outcome.reason in CREDENTIAL_REASONS and outcome != failure_before:
                 self._hurry_the_list()
             return
@@ -149,6 +153,8 @@ class ProbeJob(Job):
         if not self.retired:
             self.streak = self.streak + 1 if code else 0
             state, name = self.caller.state, self.probe.name
-            self.context.report(state, self.context.ledger.take_probe(state, name, code and code.value, moment()))
+            answered = not isinstance(outcome, Failure)
+            events = self.context.ledger.take_probe(state, name, code and code.value, moment(), answered=answered)
+            self.context.report(state, events)
         asked_to_wait = outcome.retry_after if isinstance(outcome, Failure) else 0.0
         return max(started + self.probe.interval, time.monotonic() + asked_to_wait)

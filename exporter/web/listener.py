@@ -20,18 +20,14 @@ from exporter.config.web import WebConfig
 from exporter.ledger.book import Ledger
 from exporter.metrics.exposition import Exposition
 from exporter.model.moments import moment
+from exporter.web import pages
 from exporter.web.passwords import Passwords, TooManyChecksError
-from exporter.web.status_page import render_status_page
+from exporter.web.rendering import HEADERS, render
 
 _OPEN_ROUTES = {"/-/healthy", "/-/ready"}
 _IDLE_SECONDS = 75
 _SCRAPE_TURN_SECONDS = 0.02
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
+_PAGES = {"/": pages.overview, "/principal": pages.principal, "/toolset": pages.toolset}
 
 
 class Listener:
@@ -45,7 +41,8 @@ class Listener:
         self._notice = notice
         self._passwords = Passwords()
         app = web.Application(middlewares=[self._require_password])
-        app.router.add_get("/", self._status_page)
+        for route in _PAGES:
+            app.router.add_get(route, self._page)
         app.router.add_get("/metrics", self._metrics)
         for route in _OPEN_ROUTES:
             app.router.add_get(route, self._health)
@@ -112,9 +109,13 @@ class Listener:
                 await response.write_eof(compressor.flush() if compressor else b"")
         return response
 
-    async def _status_page(self, request: web.Request) -> web.Response:
-        page = render_status_page(self._ledger, moment(), request.query, self._notice)
-        return web.Response(text=page, content_type="text/html", headers=_PAGE_HEADERS)
+    async def _page(self, request: web.Request) -> web.Response:
+        now = moment()
+        page = _PAGES[request.path](self._ledger, now, request.query)
+        text = render(page, self._ledger, now, request.query, self._notice)
+        response = web.Response(text=text, status=page.status, content_type="text/html", headers=HEADERS)
+        response.enable_compression()
+        return response
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

@@ -17,7 +17,7 @@ from exporter.config.entries import Expect, Probe
 from exporter.config.settings import Settings
 from exporter.diagnosis.findings import findings
 from exporter.generate.rules import rules
-from exporter.ledger.book import Ledger
+from exporter.ledger.book import Ledger, Problem
 from exporter.ledger.records import AccountKey
 from exporter.metrics.collectors import fleet_samples
 from exporter.metrics.samples import exporter_samples
@@ -222,8 +222,8 @@ class Scenario:
         )
 
     def _live(self, pod, ledger, settings, minute):
-        ledger.reload_problem = "bad" if minute in pod.bad_config else None
-        ledger.unreadable_key_dirs = ["keys"] * (minute in pod.no_key_folder)
+        ledger.reload_problem = Problem("bad", ledger.started) if minute in pod.bad_config else None
+        ledger.unreadable_key_dirs = [Problem("keys", ledger.started)] * (minute in pod.no_key_folder)
         ours = [
             each
             for each in self.principals

@@ -61,7 +61,8 @@ def test_a_bad_file_leaves_the_old_settings_running_until_it_is_mended(serve, up
     [event] = exporter.events("reload failed; the old settings keep running")
     assert event["detail"].startswith((str(path), "the settings have lost"))
     assert principals(exporter.scrape()) == {"bot"}
-    assert "The changed settings were refused" in http.get(exporter.url).text
+    page = http.get(exporter.url).text
+    assert ("The changed settings were refused" in page, "found nothing" in page) == (True, False)
     write_atomically(path, good)
     assert exporter.scrape_until(lambda scrape: scrape.value("exporter_config_last_reload_successful") == 1)
 

@@ -71,7 +71,8 @@ def test_the_marker_shows_nowhere(configure, start, upstream, world, org, entry,
     scrape = exporter.scrape_until(
         lambda scrape: (len(scrape.find("source_up")), len(scrape.find("probe_success"))) == (2 * count, 4 * count)
     )
-    outputs = [scrape.text, http.get(exporter.url).text]
+    pages = ["/", "/principal?name=p0", "/toolset?org=acme&name=slack"]
+    outputs = [scrape.text, *(http.get(exporter.url + path).raise_for_status().text for path in pages)]
     for command in ["check"], ["check", "--json"], ["shape"], ["check-config"], ["explain", "p0", "notion"]:
         result = run_command(*command, "--config", config)
         outputs.append(result.stdout + result.stderr)

@@ -28,6 +28,9 @@ def validate(board):
         custom = panel["fieldConfig"]["defaults"].pop("custom", None)
         validator.validate({panel["type"]: {"options": panel.pop("options"), **({"custom": custom} if custom else {})}})
         del panel["targets"]
+    for annotation in bare["annotations"]["list"]:
+        for key in "expr", "titleFormat", "textFormat", "useValueForTime":
+            del annotation[key]
     validator.validate({"dashboard": bare})
 
 
@@ -49,13 +52,15 @@ def test_grafanas_schema_accepts_it_and_would_catch_a_typo(board):
 
 @EACH
 def test_every_panel_has_a_description_a_unit_the_datasource_variable_and_grey_for_no_data(board):
-    assert [variable["name"] for variable in board["templating"]["list"]] == ["datasource", "org", "principal"]
+    assert [variable["name"] for variable in board["templating"]["list"]] == ["datasource", "org", "principal"][
+        : 2 if board["uid"] == "corespeed-history" else 3
+    ]
     assert len({panel["id"] for panel in board["panels"]}) == len(board["panels"])
     for panel in panels(board):
         defaults = panel["fieldConfig"]["defaults"]
         assert panel["description"]
         assert defaults["unit"]
-        assert defaults["noValue"] in {"Unknown", "No data"}
+        assert defaults["noValue"] == "Unknown"
         assert defaults["thresholds"]["steps"][0] == {"value": None, "color": "#8e8e8e"}
         assert {each["datasource"]["uid"] for each in [panel, *panel["targets"]]} == {"${datasource}"}
         assert panel["gridPos"]["x"] + panel["gridPos"]["w"] <= 24

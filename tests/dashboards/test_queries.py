@@ -1,6 +1,7 @@
 """Every panel's queries, against real Prometheus scraping two replicas on the simulator."""
 
 import json
+import math
 import re
 import time
 
@@ -17,14 +18,22 @@ class Board:
         self.prometheus = prometheus
         self.document = json.loads((ROOT / f"dashboards/{name}.json").read_text())
         self.targets = {panel["title"]: panel["targets"] for panel in self.document["panels"] if "targets" in panel}
-        self.variables = {"$org": ".*", "$principal": principal, "$__range": "5m", "$__rate_interval": "20s"}
+        self.variables = {
+            "$org": ".*",
+            "$principal": principal,
+            "$__range": "5m",
+            "$__rate_interval": "20s",
+            "$__interval": "1s",
+        }
 
     def fill(self, text):
-        # Subqueries step by the minute, which these tests shorten to a second like the rules.
-        return re.sub(r"\$[a-z_]+", lambda match: self.variables[match[0]], text).replace("[1h:1m]", "[5m:1s]")
+        text = re.sub(r"\$\{(\w+):regex\}", r"$\1", text).replace("[1h:", "[5m:")
+        return re.sub(r"\$[a-z_]+", lambda match: self.variables[match[0]], text)
 
     def rows(self, title, *labels, query=0):
+        """Without the row that an empty table shows, which test_drawn.py looks at."""
         found = self.prometheus.query(self.fill(self.targets[title][query]["expr"]))
+        found = [(series, value) for series, value in found if not math.isnan(value)]
         rows = {tuple(series.get(label, "") for label in labels): value for series, value in found}
         assert len(rows) == len(found), f"{title} shows something twice"
         return rows
@@ -80,12 +89,16 @@ def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, 
     wait_for(lambda: own.rows("Changes of the list") == {(): 1})
     wait_for(lambda: overview.rows("Alerts firing")[()] >= 2)
     wait_for(lambda: overview.rows("Reauth drift", query=1) == {(): 2})
-    assert overview.empty_queries() + own.empty_queries() == []
+    assert overview.empty_queries() + own.empty_queries() == [
+        ("Accounts to reauthorize", "E"),
+        ("What cannot be read", "B"),
+    ]
 
-    since = overview.rows("Accounts to reauthorize", "org", "connector", "account", "scope", "owner")
-    assert since.keys() == {("acme", "notion", "docs", "shared", ""), ("acme", "figma", "drafts", "private", "member")}
+    since = overview.rows("Accounts to reauthorize", "account", query=1)
+    rows = overview.rows("Accounts to reauthorize", "org", "connector", "account", "scope", "owner")
+    assert rows.keys() == {("acme", "notion", "docs", "shared", "-"), ("acme", "figma", "drafts", "private", "member")}
     assert all(broke_at - 1 < value / 1000 < time.time() for value in since.values())
-    assert overview.rows("Accounts to reauthorize", "account", query=2) == {("docs",): 3, ("drafts",): 1}
+    assert overview.rows("Accounts to reauthorize", "account", query=3) == {("docs",): 3, ("drafts",): 1}
     assert [overview.rows("Reauth drift", "org", query=query) for query in (0, 1)] == [{("acme",): 2}] * 2
     assert [overview.rows("Tools listed and blocked", "principal", query=query) for query in (1, 2)] == [
         {("bot",): 16, ("member",): 25, ("twin",): 25},
@@ -93,7 +106,7 @@ def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, 
     ]
     assert len(overview.rows("Processes", "instance")) == 2
     assert own.rows("Accounts", "account", "status") == {("docs", "needs_reauth"): 1}
-    assert own.rows("Expectations", "toolset", "expect", "cause") == {("memory", "present", "capability_off"): 0}
+    assert own.rows("Expectations", "what", "expect", "cause") == {("memory", "present", "capability_off"): 0}
     assert own.rows("Probes", "probe", "code") == {("web", "payment_required"): 0, ("memory", ""): 1}
     assert own.rows("Listed for teammates, but not for this principal", "toolset", "cause") == {
         ("figma", "not_shared"): 2,
@@ -108,5 +121,6 @@ def test_every_panel(serve, upstream, stack, tmp_path, world, org, entry, docs, 
     world.unavailable = True
     wait_for(lambda: not prometheus.query("corespeed_tools_listed or corespeed_connectors_listed"))
     assert overview.headlines()[:3] == [2, 3, 3]
-    assert overview.rows("Tools listed and blocked", query=1) == overview.rows("Reauth drift") == {}
+    assert set(overview.rows("Tools listed and blocked", "principal", query=1).values()) == {-1}
+    assert overview.rows("Reauth drift") == {}
     assert overview.rows("Account states", "account") == {("docs",): -1, ("drafts",): -1}

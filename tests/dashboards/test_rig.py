@@ -1,10 +1,7 @@
 """The rig that draws dashboards sees what is wrong with one."""
 
-from playwright.sync_api import sync_playwright
-
 from harness.drawing import Drawing
 from harness.monitoring import Prometheus
-from harness.tools import tool
 
 NAME = 'o\'neil "a.b\\c"'
 NAMED = f'label_replace(vector(1), "name", `{NAME}`, "", "")'
@@ -22,7 +19,7 @@ def panel(kind, title, query, y, **defaults):
     }
 
 
-def test_it_shows_what_is_drawn_and_what_fails(stack, tmp_path):
+def test_it_shows_what_is_drawn_and_what_fails(browser, stack, tmp_path):
     def matching(pattern):
         return f'label_replace({NAMED}, "name", "matched", "name", {pattern})'
 
@@ -37,9 +34,7 @@ def test_it_shows_what_is_drawn_and_what_fails(stack, tmp_path):
             panel("table", "Wide", MANY, 36, custom={"width": 400}),
         ],
     }
-    chromium = tool("chromium")
     prometheus = stack.enter_context(Prometheus(tmp_path, []))
-    browser = stack.enter_context(stack.enter_context(sync_playwright()).chromium.launch(executable_path=chromium))
     drawing = stack.enter_context(Drawing(browser.new_page(), prometheus.url, dashboard, variables={"name": NAME}))
 
     assert drawing.table("Backticks") == [{"name": "matched", "Value": "Broken"}]

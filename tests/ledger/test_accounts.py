@@ -124,3 +124,12 @@ def test_memory_is_bounded_under_churn():
     assert len(ledger.accounts.clearings) == MOST_CLEARINGS
     assert len(ledger.principals["a"].lost_toolsets()) == SETTINGS.limits.toolsets
     assert sizes[1] < 1.1 * sizes[0]
+
+
+def test_a_mend_is_timed_once_and_only_if_its_break_was_seen():
+    ledger = ledger_of("a", "b")
+    for time, status in (0, "needs_reauth"), (50, "connected"), (100, "needs_reauth"), (500, "connected"):
+        for name in "ab":
+            take(ledger, name, index(account(status=status)), time)
+    durations = ledger.accounts.mends.by_connector["acme", "notion"]
+    assert (durations.counts[:4], sum(durations.counts), durations.total) == ([0, 0, 1, 0], 1, 400)

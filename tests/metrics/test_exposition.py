@@ -11,7 +11,7 @@ from prometheus_client.exposition import choose_encoder
 from exporter.config.entries import Expect
 from exporter.config.principals import Access, Principal
 from exporter.metrics.exposition import Exposition
-from exporter.metrics.families import OF_THE_FLEET, OF_THE_PROCESS
+from exporter.metrics.families import OF_THE_FLEET, OF_THE_PROCESS, REAUTH_DURATION
 from exporter.model.callers import Kind, Source
 from exporter.model.failures import Failure, Reason
 from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary
@@ -114,4 +114,4 @@ def test_content_negotiation_and_gzip(serve, bot, accept, content_type):
 def test_the_docs_name_the_same_metrics_and_labels_as_the_code():
     rows = re.findall(r"^\| `(corespeed_\w+)` \|([^|]*)\|", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
     documented = {name: tuple(re.findall(r"`(\w+)`", labels)) for name, labels in rows}
-    assert documented == {family.name: family.labels for family in OF_THE_FLEET + OF_THE_PROCESS}
+    assert documented == {family.name: family.labels for family in [*OF_THE_FLEET, *OF_THE_PROCESS, REAUTH_DURATION]}

@@ -1,0 +1,137 @@
+"""A state in a few words and a style. What is only last known always says so."""
+
+from typing import Any, NamedTuple
+
+from exporter.diagnosis import advice
+from exporter.diagnosis.causes import Block, absence_cause, blocked_tools
+from exporter.ledger.reads import PrincipalState, SourceState
+from exporter.ledger.records import Sighting
+from exporter.model.callers import Source
+from exporter.model.durations import format_duration
+from exporter.model.moments import Moment
+from exporter.model.toolsets import MANAGE
+from exporter.text import counted
+
+
+class Badge(NamedTuple):
+    style: str
+    text: str
+    note: str = ""
+
+    def as_last_known(self) -> "Badge":
+        return Badge("bad held" if self.style == "bad" else "stale", f"{self.text} (last known)", self.note)
+
+
+class SourceCell(NamedTuple):
+    title: str
+    badge: Badge
+    facts: str = ""
+    failure: str = ""
+
+
+def age(then: Moment, now: Moment) -> str:
+    return f"{format_duration(max(now.monotonic - then.monotonic, 1))} ago"
+
+
+def next_try(retry_at: float, now: Moment) -> str:
+    wait = retry_at - now.monotonic
+    return f"next try in {format_duration(wait)}" if wait >= 1 else "next try is due"
+
+
+def source_cells(state: PrincipalState, now: Moment) -> list[SourceCell]:
+    cells = []
+    for title, source, facts in ("Index", Source.CONNECTORS, _index_facts), ("Tool list", Source.TOOLS, _list_facts):
+        if source in state.principal.access.sources:
+            read = state.source(source)
+            cells.append(SourceCell(title, _read_badge(read, now), facts(state, now), _last_failure(read, now)))
+        else:
+            cells.append(SourceCell(title, Badge("off", "not watched")))
+    return cells
+
+
+def _read_badge(read: SourceState[Any], now: Moment) -> Badge:
+    if read.succeeded is None:
+        return Badge("unknown", "unknown", "never read" if read.was_read else "not read yet")
+    when = age(read.succeeded, now)
+    if read.unexpired(now.monotonic) is None:
+        return Badge("unknown", "unknown", f"expired, last read {when}")
+    return Badge("stale", "stale", f"last read {when}") if read.failure else Badge("fresh", "read", when)
+
+
+def _last_failure(read: SourceState[Any], now: Moment) -> str:
+    if read.last_failed is None:
+        return ""
+    failure, at = read.last_failed
+    if read.failure:
+        return f"Failing: {failure.reason}, {failure.detail}; {next_try(read.retry_at, now)}"
+    return f"Last failed {age(at, now)}: {failure.reason}, {failure.detail}"
+
+
+def _index_facts(state: PrincipalState, now: Moment) -> str:
+    viewer = state.viewer
+    if viewer.confirmed is None:
+        return ""
+    accounts = counted(len(viewer.accounts), "account")
+    broken = sum(record.viewers[viewer].broken for record in viewer.troubled.values())
+    if viewer.is_blind(now.monotonic):
+        return f"last known: {accounts}" + (f", {broken} to reauthorize" if broken else "")
+    unjudged = sum(not record.viewers[viewer].broken for record in viewer.troubled.values())
+    return f"{accounts}, {broken} to reauthorize" + (f", {unjudged} of unknown status" if unjudged else "")
+
+
+def _list_facts(state: PrincipalState, now: Moment) -> str:
+    view = state.last_known_view()
+    if view.tools is None:
+        return ""
+    blocked = blocked_tools(view)
+    facts = [f"{view.tools.total:,} listed"]
+    if count := blocked.get(Block.NEEDS_REAUTH):
+        facts.append(
+            f"{count:,} behind a broken account{'' if state.index.is_current(now.monotonic) else ' (last known)'}"
+        )
+    if count := blocked.get(Block.JWT_SESSION_REQUIRED):
+        facts.append(f"{count:,} refuse API keys")
+    return ("" if state.tools.is_current(now.monotonic) else "last known: ") + ", ".join(facts)
+
+
+def account_badge(sighting: Sighting, *, is_blind: bool) -> Badge:
+    badge = Badge("plain", "not flagged")
+    if sighting.broken:
+        badge = Badge("bad", "needs reauthorization")
+    elif sighting.unknown_status:
+        badge = Badge("unknown", f"unknown status: {sighting.unknown_status}")
+    return badge.as_last_known() if is_blind else badge
+
+
+def toolset_badge(state: PrincipalState, toolset: str, now: Moment) -> Badge:
+    view = state.last_known_view()
+    if view.tools is None:
+        return Badge("unknown", "unknown", "Its tool list has not been read.")
+    if toolset in view.tools.toolsets:
+        badge = _listed(state, toolset, f"{view.tools.toolsets[toolset]} listed", now)
+    else:
+        cause = absence_cause(view, toolset)
+        style = "bad" if toolset in state.principal.expect.present else "off"
+        badge = Badge(style, cause, advice.for_absence(view, toolset, cause))
+    return badge if state.tools.is_current(now.monotonic) or "last known" in badge.text else badge.as_last_known()
+
+
+def _listed(state: PrincipalState, toolset: str, listed: str, now: Moment) -> Badge:
+    viewer, index, tools = state.viewer, state.index.last_good, state.tools.last_good
+    sightings = [record.viewers[viewer] for key, record in viewer.accounts.items() if key.connector == toolset]
+    is_blind = Source.CONNECTORS in state.principal.access.sources and viewer.is_blind(now.monotonic)
+    if broken := sum(each.broken for each in sightings):
+        badge = Badge("bad", f"{listed}, {Block.NEEDS_REAUTH}", advice.FOR_BLOCK[Block.NEEDS_REAUTH])
+        if broken < len(sightings):
+            badge = Badge("bad", f"{listed}, {broken} of {len(sightings)} accounts broken", advice.SOME_ACCOUNTS_BROKEN)
+        return badge.as_last_known() if is_blind else badge
+    if toolset in state.principal.expect.absent:
+        return Badge("bad", f"{listed}, unwanted", advice.LISTED_AGAINST_INTENT)
+    if toolset == MANAGE and state.kind.is_api_key and tools and tools.session_gated:
+        note = f"Each of those is session-gated. {advice.FOR_BLOCK[Block.JWT_SESSION_REQUIRED]}"
+        return Badge("plain", f"{listed}, {tools.session_gated} {Block.JWT_SESSION_REQUIRED}", note)
+    if is_blind and (sightings or index is None):
+        return Badge("unknown", f"{listed}, accounts unknown", advice.ACCOUNTS_UNKNOWN)
+    if any(each.unknown_status for each in sightings):
+        return Badge("unknown", f"{listed}, an account's status unknown", advice.UNKNOWN_STATUS)
+    return Badge("plain", listed)

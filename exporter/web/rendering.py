@@ -1,0 +1,98 @@
+"""A page as HTML, in which text from users and the upstream stays text, and reads as it was written."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup, escape
+
+from exporter import __version__
+from exporter.diagnosis import advice
+from exporter.ledger.book import Ledger
+from exporter.model.durations import format_duration
+from exporter.model.moments import Moment, format_time
+from exporter.text import counted, printable, some_of
+from exporter.web import badges, cards
+from exporter.web.pages import Page
+
+_STYLE, _SCRIPT = (
+    files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("status.css", "live.js")
+)
+# Controls, and the marks that would turn round the text after them. Joiners and odd spaces are part of a name.
+_DISRUPTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTED = re.compile(r'"([^"]*)"')
+
+
+def _allowed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+HEADERS = {
+    "Content-Security-Policy": f"default-src 'none'; style-src {_allowed(_STYLE)}; script-src {_allowed(_SCRIPT)}; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def render(page: Page, ledger: Ledger, now: Moment, query: Mapping[str, str], notice: str) -> str:
+    template = _environment().get_template(f"{page.template}.html")
+    return template.render(page.variables, ledger=ledger, now=now, query=query, notice=notice)
+
+
+def _legible(value: object) -> object:
+    """Applied to everything that a template prints."""
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return _DISRUPTIVE.sub(lambda found: printable(found[0]), value)
+
+
+def _isolated(text: object) -> Markup:
+    return Markup("<bdi>{}</bdi>").format(_legible(str(text)))
+
+
+def _sentence(text: str) -> Markup:
+    """Our sentences put a name in quotes. Isolated, one that reads from the right leaves the rest in order."""
+    parts = enumerate(_QUOTED.split(text))
+    return Markup().join(
+        Markup('"{}"').format(_isolated(part)) if i % 2 else escape(_legible(part)) for i, part in parts
+    )
+
+
+def _with_link(fix: str) -> Markup:
+    anchor = Markup('<a href="{0}">{0}</a>').format(advice.CONNECTORS_PAGE)
+    return anchor.join(map(_sentence, fix.split(advice.CONNECTORS_PAGE)))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("exporter.web"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_legible,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        name=_isolated,
+        sentence=_sentence,
+        with_link=_with_link,
+        some_of=some_of,
+        counted=counted,
+        date=format_time,
+        duration=format_duration,
+        clock=lambda timestamp: f"{datetime.fromtimestamp(timestamp, UTC):%H:%M:%S} UTC",
+    )
+    environment.globals.update(version=__version__, advice=advice, badges=badges, cards=cards)
+    environment.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT))
+    environment.globals["link"] = lambda path, **query: f"{path}?{urlencode(query)}"
+    return environment
