@@ -26,7 +26,7 @@ dashboards: $(UV)
 	$(RUN) python -m dashboards
 
 bench: $(UV)
-	scripts/fetch-tools blackbox prometheus
+	scripts/fetch-tools blackbox_newer prometheus
 	$(RUN) python -m benchmarks.bench $(ARGS)
 
 soak: $(UV)

@@ -9,10 +9,12 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
+from benchmarks.neighbour import compare_neighbours
 from benchmarks.peer import blackbox_cpu
-from benchmarks.rig import MIB, Rig, cpu_seconds, milliseconds, peak_mebibytes, ratio, rig, timed_scrape
+from benchmarks.rig import MIB, Rig, cpu_seconds, mebibytes, milliseconds, ratio, rig, timed_scrape
 from benchmarks.rules import compare_rules
-from harness.exporter import Exporter
+from harness.exporter import COMMAND, Exporter
+from harness.installing import released_command
 from harness.processes import http
 
 INTERVAL = 10
@@ -43,7 +45,7 @@ def measure(bench: Rig, exporter: Exporter, interval: float, rounds: int, *, cha
     if any(sample.value for family in text_string_to_metric_families(failures) for sample in family.samples):
         raise RuntimeError(f"reads failed, so the figures would mean nothing:\n{failures}")
 
-    result = Rounds(peak=peak_mebibytes(exporter))
+    result = Rounds(peak=mebibytes(exporter))
     for (start, before), (end, after) in pairwise(marks):
         result.cpu.append((after - before) / (bench.requests(start, end) / 2))
     # Each read is held to the one before it. One that has not come yet is late, once it is overdue.
@@ -114,8 +116,32 @@ def fleet(principals: int, rounds: int, interval: float = INTERVAL, tools: int =
     return ours
 
 
+def huge_lists() -> None:
+    with rig(tools=19_300) as bench:
+        exporter = bench.exporter(32, 3600)
+        scrape = exporter.scrape_until(lambda scrape: len(scrape.find("source_up")) == 64, 120)
+        size = len(http.post(f"{bench.url}/mcp", headers={"Authorization": "size"}).content) / 1e6
+        read, peak, left = len(scrape.find("tools_listed")), mebibytes(exporter), mebibytes(exporter, "VmRSS")
+        print(f"32 lists of {size:.0f} MB: {read} were read; peak {peak:.0f} MiB, and {left:.0f} MiB after")
+
+
+def page() -> None:
+    """Both are asked as a browser asks, with gzip accepted."""
+    with rig(tools=20) as bench:
+        if (released := released_command(bench.folder)) is None:
+            raise RuntimeError("comparing the page takes the repository's history")
+        times = {}
+        for name, command in ("released", released), ("current", COMMAND):
+            exporter = bench.exporter(5000, 3600, command)
+            time.sleep(5)
+            times[name] = [timed_scrape(exporter, "gzip", "/")[0] for _ in range(21)][1:]
+            exporter.popen.kill()
+            print(f"The page at 5,000 principals, {name}: {milliseconds(times[name])}")
+        print(f"  ours is {ratio(times['current'], times['released']):.2f}x")
+
+
 def main() -> None:
-    parts = ["headline", "small", "long-list", "large", "rules"]
+    parts = ["headline", "small", "long-list", "large", "huge-lists", "neighbour", "page", "rules"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=5)
@@ -133,8 +159,14 @@ def main() -> None:
         each, each_of_1000 = ((fleet.peak - ten.peak) * 1024 / size for fleet, size in [(large, 9990), (thousand, 990)])
         print(f"  against 1,000: CPU {ratio(large.cpu, thousand.cpu):.2f}x; memory for each added principal ", end="")
         print(f"{each:.1f} KiB against {each_of_1000:.1f} KiB, {each / each_of_1000:.2f}x")
-    if "rules" in only:
-        compare_rules()
+    for name, part in {
+        "huge-lists": huge_lists,
+        "neighbour": compare_neighbours,
+        "page": page,
+        "rules": compare_rules,
+    }.items():
+        if name in only:
+            part()
 
 
 if __name__ == "__main__":

@@ -28,10 +28,12 @@ def tool(number: int) -> dict[str, object]:
     }
 
 
-def tools_reply(count: int, version: int) -> bytes:
-    return _compact(
-        {"jsonrpc": "2.0", "id": 1, "result": {"tools": [tool(i) for i in range(version, count + version)]}}
-    )
+def tools_reply(count: int, version: int) -> tuple[bytes, bytes]:
+    """Cut where the caller goes, in the last tool's name, so that each has a list of its own."""
+    tools = [tool(i) for i in range(version, count + version)]
+    tools[-1]["name"] = f"{tools[-1]['name']}_WHO"
+    head, _, tail = _compact({"jsonrpc": "2.0", "id": 1, "result": {"tools": tools}}).partition(b"WHO")
+    return head, tail
 
 
 def index_reply(version: int) -> bytes:
@@ -64,14 +66,25 @@ class Gateway:
         self._versions = [(index_reply(version), tools_reply(tools, version)) for version in (0, 1)]
         self._arrivals: defaultdict[str, list[float]] = defaultdict(list)
 
-    async def read(self, request: web.Request) -> web.Response:
+    async def read(self, request: web.Request) -> web.StreamResponse:
         caller = request.headers["Authorization"].rpartition("-")[2]
         self._arrivals[f"{caller} {request.path}"].append(time.monotonic())
         await request.read()
         await asyncio.sleep(LATENCY)
         index, tools = self._versions[0]
-        body = tools if request.path == "/mcp" else index.replace(b"WHO", caller.encode())
-        return web.Response(body=body, content_type="application/json")
+        parts = (
+            [tools[0], caller.encode(), tools[1]]
+            if request.path == "/mcp"
+            else [index.replace(b"WHO", caller.encode())]
+        )
+        if len(parts[0]) < 2**23:
+            return web.Response(body=b"".join(parts), content_type="application/json")
+        response = web.StreamResponse(headers={"Content-Type": "application/json"})
+        await response.prepare(request)
+        for part in parts:  # in pieces, so that this process does not hold a copy for each caller
+            for start in range(0, len(part), 2**20):
+                await response.write(part[start : start + 2**20])
+        return response
 
     async def change(self, _request: web.Request) -> web.Response:
         """For every caller, one account mends, another breaks and a tool is replaced."""

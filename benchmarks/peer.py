@@ -9,7 +9,7 @@ import yaml
 
 from benchmarks.rig import Rig, cpu_seconds
 from harness.processes import Process, free_port, http
-from harness.tools import tool
+from harness.tools import newer
 
 _COMMON = {"preferred_ip_protocol": "ip4", "authorization": {"credentials": "sk-cs-peer"}}
 # Each regex starts with a literal, which is the cheap case for Go, and both match.
@@ -30,7 +30,7 @@ def blackbox_cpu(bench: Rig, principals: int, interval: float, rounds: int) -> l
     modules = {name: {"prober": "http", "timeout": "20s", "http": module} for name, module in _MODULES.items()}
     (bench.folder / "blackbox.yaml").write_text(yaml.safe_dump({"modules": modules}))
     address = f"127.0.0.1:{free_port()}"
-    command = [tool("prometheus-blackbox-exporter"), "--config.file=blackbox.yaml", f"--web.listen-address={address}"]
+    command = [newer("prometheus-blackbox-exporter"), "--config.file=blackbox.yaml", f"--web.listen-address={address}"]
     with Process(command, bench.folder / "blackbox.log") as blackbox:
         blackbox.wait_until(lambda: http.get(f"http://{address}/-/healthy").is_success)
         spent = []

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import ROOT
-from harness.exporter import Exporter, write_config
+from harness.exporter import COMMAND, Exporter, write_config
 from harness.processes import Process, free_port, http, wait_for
 
 MIB = 2**20
@@ -24,14 +24,14 @@ class Rig:
     url: str
     stack: ExitStack
 
-    def exporter(self, principals: int, interval: float, name: str = "exporter") -> Exporter:
+    def exporter(self, principals: int, interval: float, command: Sequence[str | Path] = tuple(COMMAND)) -> Exporter:
         """Returns once every principal has been read."""
         (self.folder / "keys").mkdir(exist_ok=True)
         for number in range(principals):
             (self.folder / f"keys/agent-{number}").write_text(f"sk-cs-{number}\n")
         config = write_config(self.folder, self.url, interval=interval, key_dirs=[{"path": "keys", "org": "acme"}])
         before = self.requests()
-        exporter = self.stack.enter_context(Exporter(["--config", config], self.folder / f"{name}.log"))
+        exporter = self.stack.enter_context(Exporter(["--config", config], self.folder / "exporter.log", None, command))
         wait_for(lambda: self.requests() - before >= 2 * principals, 300, every=1)
         time.sleep(1)
         return exporter
@@ -59,18 +59,19 @@ def cpu_seconds(process: Process) -> float:
     return time.clock_gettime(~process.popen.pid << 3 | 2)  # what clock_getcpuclockid gives on Linux
 
 
-def peak_mebibytes(process: Process) -> float:
+def mebibytes(process: Process, which: str = "VmHWM") -> float:
+    """By default the peak. VmRSS is the present."""
     status = Path(f"/proc/{process.popen.pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+    return int(re.findall(rf"{which}:\s+(\d+)", status)[0]) / 1024
 
 
-def timed_scrape(exporter: Exporter, encoding: str) -> tuple[float, int]:
+def timed_scrape(exporter: Exporter, encoding: str, path: str = "/metrics") -> tuple[float, int]:
     """Seconds from connecting to the last byte, and the bytes. A bare socket, so as not to time a client."""
     host, port = exporter.address.split(":")
     buffer, size, start = bytearray(MIB), 0, time.perf_counter()
     with socket.create_connection((host, int(port))) as connection:
         headers = f"Host: {host}\r\nAccept-Encoding: {encoding}\r\nConnection: close"
-        connection.sendall(f"GET /metrics HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+        connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
         while received := connection.recv_into(buffer):
             size += received
     return time.perf_counter() - start, size

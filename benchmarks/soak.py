@@ -3,9 +3,11 @@
 import argparse
 import asyncio
 import itertools
+import os
 import random
 import signal
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +21,7 @@ from benchmarks.truth import History, reported
 from exporter.simulator import faults
 from exporter.simulator.server import Fault, Seen
 from exporter.simulator.world import Org, World
-from harness.exporter import Exporter, principal_for, write_atomically, write_config
+from harness.exporter import COMMAND, Exporter, principal_for, write_atomically, write_config
 from harness.processes import http
 from harness.scrapes import Scrape
 from harness.upstream import Upstream
@@ -42,6 +44,7 @@ FAULTS: dict[str, Fault] = {
     "oversized": faults.reply(b" " * 5 * 2**20),
     "gzip bomb": faults.gzip_bomb(64),
 }
+_REJECTED = faults.refuse(401, "invalid_api_key")
 
 
 @dataclass
@@ -50,7 +53,9 @@ class Report:
     problems: list[str] = field(default_factory=list)
     mebibytes: list[float] = field(default_factory=list)
     descriptors: list[int] = field(default_factory=list)
+    stretch: dict[str, float] = field(default_factory=dict)  # the most so far, by org
     recovery: float | None = None
+    slowed_recovery: float | None = None  # of the orgs that were refused as a whole, and so are read slowly
 
 
 class Chaos:
@@ -68,6 +73,8 @@ class Chaos:
         self.callers = [
             world.add_caller(orgs[i % len(orgs)], f"p{i}", "member" if i % 2 else "agent") for i in range(principals)
         ]
+        self.throttled = {caller.name for caller in self.callers if caller.org is orgs[0]}
+        self._blip_until = self._throttled_until = 0.0
         self._entries = [principal_for(folder, caller) for caller in self.callers]
         for caller in self.callers:
             self.history.record(world, caller)
@@ -82,6 +89,12 @@ class Chaos:
         )
 
     def fault_for(self, seen: Seen) -> Fault | None:
+        if self.active and seen.at < self._blip_until:
+            self._events["401 in a blip"] += 1
+            return _REJECTED
+        if self.active and seen.at < self._throttled_until and seen.caller in self.throttled:
+            self._events["429 for a whole org"] += 1
+            return FAULTS["429"]
         name, until = self._episodes.get((seen.caller, seen.source), ("", 0))
         if seen.at > until:
             name = next(self._in_turn) if self._chance.random() < 0.04 else ""
@@ -119,6 +132,12 @@ class Chaos:
             if each.org is org:
                 self.history.record(self._world, each)
 
+    def blip(self) -> None:
+        self._blip_until = time.monotonic() + 1.5 * INTERVAL
+
+    def throttle(self) -> None:
+        self._throttled_until = time.monotonic() + 2 * INTERVAL
+
     def reload(self, exporter: Exporter) -> None:
         if self._events["reload"] % 3 == 1:
             write_atomically(self._folder / "config.yaml", f"interval: sk-cs-{MARKER}")
@@ -135,7 +154,12 @@ def check(exporter: Exporter, chaos: Chaos, report: Report) -> Scrape:
     started = time.monotonic()
     scrape = exporter.scrape()  # raises if it is invalid
     # stale_after counts from the end of a read, and a reply can be as old as the timeout by then.
-    report.problems += chaos.history.lies(scrape, started - STALE_AFTER - TIMEOUT)
+    for each in scrape.find("stretched_interval_seconds"):  # and expiry stretches with the interval
+        report.stretch[each.labels["org"]] = max(report.stretch.get(each.labels["org"], 1), each.value / INTERVAL)
+    stretches = {caller.name: report.stretch.get(caller.org.name, 1) for caller in chaos.callers if caller.org}
+    report.problems += chaos.history.lies(scrape, lambda name: started - STALE_AFTER * stretches[name] - TIMEOUT)
+    report.problems += chaos.history.lies_of_the_ledger(scrape, TIMEOUT)
+    report.events["facts checked"] += len(scrape.find("fact_confirmed_timestamp_seconds", fact="needs_reauth"))
     if len(scrape.find("principal_info")) != len(chaos.callers):
         report.problems.append("a principal vanished")
     if MARKER in scrape.text + http.get(exporter.url).text:
@@ -147,35 +171,67 @@ def check(exporter: Exporter, chaos: Chaos, report: Report) -> Scrape:
     return scrape
 
 
-def recovered(scrape: Scrape, chaos: Chaos) -> bool:
-    everything = 2 * len(chaos.callers)
-    whole = sum(each.value for each in scrape.find("source_up")) == len(reported(scrape)) == everything
-    return whole and not any(chaos.history.lies(scrape, time.monotonic()))
+def recovered(scrape: Scrape, chaos: Chaos, *, slowed_too: bool) -> bool:
+    slowed = set() if slowed_too else scrape.labels("stretched_interval_seconds", "org")
+    names = {caller.name for caller in chaos.callers if caller.org and caller.org.name not in slowed}
+    up = sum(each.value for each in scrape.find("source_up") if each.labels["principal"] in names)
+    whole = up == sum(name in names for name, _ in reported(scrape)) == 2 * len(names)
+    now = time.monotonic()
+    return whole and not any(chaos.history.lies(scrape, lambda name: now if name in names else 0))
+
+
+class StuckLog(Exporter):
+    """Its log goes through `cat`, which can be stopped."""
+
+    def __init__(self, config: Path, log: Path) -> None:
+        os.mkfifo(pipe := log.with_suffix(".pipe"))
+        with log.open("ab") as output:
+            self._cat = subprocess.Popen(["cat", pipe], stdout=output)
+        super().__init__(["--config", config], log, command=["sh", "-c", f'exec "$@" 2>{pipe}', "sh", *COMMAND])
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        self._cat.kill()
+        self._cat.wait()
+
+    def set_stuck(self, is_stuck: bool) -> None:
+        self._cat.send_signal(signal.SIGSTOP if is_stuck else signal.SIGCONT)
 
 
 def soak(folder: Path, principals: int, seconds: float, seed: int) -> Report:
     report, world = Report(), World(marker=MARKER)
     chaos = Chaos(folder, world, principals, seed, report.events)
-    with Upstream(world) as upstream, Exporter(["--config", chaos.configure(upstream.url)], folder / "log") as exporter:
+    with Upstream(world) as upstream, StuckLog(chaos.configure(upstream.url), folder / "log") as exporter:
         exporter.after_reads(2 * principals)
         upstream.fault_for, process = chaos.fault_for, psutil.Process(exporter.popen.pid)
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
+        start, struck = time.monotonic(), set()
+        while (share := (time.monotonic() - start) / seconds) < 1:
             for _ in range(2):
                 upstream.loop.call_soon_threadsafe(chaos.step)
             if report.events["scrapes"] % 10 == 5:
                 chaos.reload(exporter)
-            check(exporter, chaos, report)
+            exporter.set_stuck(0.3 < share < 0.6)
+            for at, strike in (0.1, chaos.throttle), (0.2, chaos.blip), (0.5, chaos.throttle), (0.7, chaos.blip):
+                if share > at and at not in struck:
+                    struck.add(at)
+                    strike()
+            scrape = check(exporter, chaos, report)
+            report.events["log lines dropped"] = int(scrape.value("exporter_log_lines_dropped_total") or 0)
             report.mebibytes.append(process.memory_info().rss / 2**20)
             report.descriptors.append(process.num_fds())
             time.sleep(0.4)
 
         chaos.active, calm = False, time.monotonic()
-        while report.recovery is None and (elapsed := time.monotonic() - calm) < 60:
-            if recovered(check(exporter, chaos, report), chaos):
+        while report.slowed_recovery is None and (elapsed := time.monotonic() - calm) < 120:
+            scrape = check(exporter, chaos, report)
+            if report.recovery is None and recovered(scrape, chaos, slowed_too=False):
                 report.recovery = elapsed
+            if recovered(scrape, chaos, slowed_too=True):
+                report.slowed_recovery = elapsed
         if MARKER in exporter.output:
             report.problems.append("the marker is in the log")
+    if report.slowed_recovery is None:
+        report.problems.append("not everything was read again")
     if max(report.descriptors) > CONCURRENCY + 32:
         report.problems.append(f"{max(report.descriptors)} file descriptors were open")
     return report
@@ -204,6 +260,7 @@ def main() -> int:
     print("Resident MiB, median of each quarter:", *(f"{each:.1f}" for each in memory))
     print("File descriptors, median of each quarter:", *quarters(report.descriptors), "most:", max(report.descriptors))
     print(f"Recovered in {report.recovery or float('inf'):.1f}s of the {RECOVERY:.1f}s allowed")
+    print(f"With the slowed orgs: {report.slowed_recovery or float('inf'):.1f}s")
     print(f"{len(report.problems)} problems", *report.problems[:20], sep="\n")
     return 1 if report.problems else 0
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from exporter.simulator.world import Caller, World
 from harness.scrapes import Scrape
@@ -63,16 +63,37 @@ class History:
             if began <= since:
                 return
 
-    def lies(self, scrape: Scrape, since: float) -> Iterator[str]:
-        """A source's series must be one whole state that held at some time after `since`."""
+    def lies(self, scrape: Scrape, since: Callable[[str], float]) -> Iterator[str]:
+        """A source's series must be one whole state that held at some time after its principal's `since`."""
         facts = reported(scrape)
         for key, found in facts.items():
-            if found not in self.true_since(key, since):
+            if found not in self.true_since(key, since(key[0])):
                 yield f"{key} was never so in the allowed time: {sorted(found)}"
         for series in scrape.find("tools_blocked", reason="needs_reauth"):
             index, tools = (facts.get((series.labels["principal"], source)) for source in ("connectors", "tools"))
             if index is None or tools is None or series.value != _blocked(index, tools):
                 yield f"{series} does not follow from the series beside it"
+
+    def lies_of_the_ledger(self, scrape: Scrape, timeout: float) -> Iterator[str]:
+        """Each break that it claims was so when it says that it was confirmed, and none that was read is left out."""
+        offset, claims = time.time() - time.monotonic(), set()
+        for _, labels, confirmed in scrape.find("fact_confirmed_timestamp_seconds", fact="needs_reauth"):
+            account = labels["org"], labels["connector"], labels["account"], labels.get("owner", "")
+            claims.add(account)
+            fact = "account_needs_reauth", *account[1:3], "private" if account[3] else "shared", "1"
+            # The timestamp is rounded up, and the reply may be as old as the timeout.
+            states = self.true_since((labels["principal"], "connectors"), confirmed - offset - 1 - timeout)
+            if not any(fact in state for state in states):
+                yield f"{labels} was not broken when it is said to have been"
+        dated = {
+            tuple(each.labels.get(name, "") for name in ("org", "connector", "account", "owner"))
+            for each in scrape.find("account_broken_since_timestamp_seconds")
+        }
+        if dated != claims:
+            yield f"{dated ^ claims} has a date or a claim, and not both"
+        for _, labels, is_broken in scrape.find("account_needs_reauth", scope="private"):
+            if is_broken != ((labels["org"], labels["connector"], labels["account"], labels["principal"]) in claims):
+                yield f"{labels} is one thing to its owner's read and another to the ledger"
 
 
 def _blocked(index: Facts, tools: Facts) -> int:

@@ -25,8 +25,8 @@ def history() -> dashboard.Dashboard:
             "Distinct broken accounts that are not muted. A gap is a time when that was unknown.",
             "none",
             {
-                "{{org}}": "count by (org) (corespeed:account:broken) * on (org) "
-                f"corespeed:org:broken{{{ORG}}} or on (org) corespeed:org:broken{{{ORG}}}"
+                "{{org}}": "max by (org) (count by (org) (corespeed:account:broken) "
+                f"* on (org) corespeed:org:broken{{{ORG}}} or corespeed:org:broken{{{ORG}}})"
             },
             width=24,
         )
@@ -36,7 +36,7 @@ def history() -> dashboard.Dashboard:
 
 
 def _times(page: dashboard.Dashboard) -> None:
-    for title, quantile in ("Median time to reauthorize", 0.5), ("90th percentile", 0.9):
+    for title, quantile in ("Reauth time, median", 0.5), ("Reauth time, p90", 0.9):
         description = "From a break that was seen to its mend. Accounts that are still broken do not count yet."
         query = f"quantile({quantile}, {_MENDS}) or 0 * {_EVER_READ} + {_NONE_MENDED}"
         words = {_NONE_MENDED: ("None mended", GREY)}

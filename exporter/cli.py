@@ -71,7 +71,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # an alias may not fit the locale
+    if sys.stdout:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # an alias may not fit the locale
     if arguments.command in {"serve", "demo"}:
         # These hold during the imports below, until the daemon's own handlers take over.
         signal.signal(signal.SIGTERM, lambda *_: os._exit(Exit.FINE))
@@ -85,6 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         code: Exit = import_module(f"exporter.commands.{arguments.command.replace('-', '_')}").run(arguments)
     except ConfigError as error:
+        logs.sink.drain(1)
         print(error, file=sys.stderr)
         return Exit.BAD_SETTINGS
     except KeyboardInterrupt:
@@ -94,5 +96,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:
         # Python's own traceback would print the exception's message, which may hold a key.
         logs.log.exception("the exporter failed; please report this line")
+        logs.sink.drain(1)
         return os.EX_SOFTWARE
     return code

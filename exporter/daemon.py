@@ -9,7 +9,7 @@ from exporter import __version__, logs
 from exporter.config.document import ConfigError
 from exporter.config.file_changes import FileChanges
 from exporter.config.loading import Config
-from exporter.config.principals import Roster
+from exporter.config.principals import Roster, Scan
 from exporter.diagnosis import journal
 from exporter.diagnosis.remarks import remarks
 from exporter.ledger.book import Ledger, Problem
@@ -39,6 +39,7 @@ class Daemon:
         logs.configure(settings.log_level, settings.log_format)
         self.ledger = Ledger(settings, moment())
         self._roster = Roster()
+        self._scan: Scan | None = None
         self._warned: set[str] = set()
         self._reloading = asyncio.Lock()
         self._exposition = Exposition(self.ledger)
@@ -48,7 +49,7 @@ class Daemon:
 
     async def start(self) -> str:
         # Principals first: a scrape that found none would read as their removal.
-        self._apply()
+        self._apply(self._roster.scan(self.config))
         url = await self._listener.start(self.config.settings.listen)
         log.info("listening", url=url, version=__version__, principals=len(self.ledger.principals))
         self._schedule()
@@ -65,7 +66,8 @@ class Daemon:
             self._files = FileChanges()
             try:
                 config = await asyncio.to_thread(self._load, self._files.add)
-                self._refuse_unsafe_change(config)
+                scan = await asyncio.to_thread(self._roster.scan, config)
+                self._refuse_unsafe_change(config, scan)
             except ConfigError as error:
                 self.ledger.reload_problem = Problem(str(error), moment())
                 log.error("reload failed; the old settings keep running", detail=str(error))
@@ -74,18 +76,17 @@ class Daemon:
                 log.warning("a change of listen needs a restart")
             self.config, self._listener.config, self.ledger.reload_problem = config, config.web, None
             logs.configure(config.settings.log_level, config.settings.log_format)
-            self._apply()
+            self._apply(scan)
             self._schedule()
             log.info("settings reloaded", principals=len(self.ledger.principals))
 
-    def _refuse_unsafe_change(self, config: Config) -> None:
+    def _refuse_unsafe_change(self, config: Config, scan: Scan) -> None:
         """Valid settings that would drop the fleet by accident, or claim a protection that is not there."""
         if config.from_key_variable and not self.config.from_key_variable:
             raise ConfigError("the settings have lost their principals and key_dirs")
-        unreadable = Roster().scan(config).unreadable
-        for folder in unreadable.keys() - self.config.key_folders:
+        for folder in scan.unreadable.keys() - self.config.key_folders:
             self._files.add(folder)  # so that creating it tries again
-            raise ConfigError(unreadable[folder])
+            raise ConfigError(scan.unreadable[folder])
         before, after = (each.web.tls and each.web.tls.minimum_version for each in (self.config, config))
         if before != after:
             raise ConfigError("tls_server_config: switching TLS on or off, or min_version, needs a restart")
@@ -94,9 +95,8 @@ class Daemon:
         self._timers.every("tick", self._poller.tick_seconds, self._poller.tick)
         self._timers.every("key_dirs", self.config.settings.interval, self._rescan)
 
-    def _apply(self) -> None:
-        settings = self.config.settings
-        scan = self._roster.scan(self.config)
+    def _apply(self, scan: Scan) -> None:
+        settings, self._scan = self.config.settings, scan
         known = dict(self.ledger.unreadable_key_dirs)
         self.ledger.unreadable_key_dirs = [
             Problem(each, known.get(each, moment())) for each in scan.unreadable.values()
@@ -109,15 +109,18 @@ class Daemon:
             log.warning(warning)
         self._warned = warnings
 
-    def _report(self, state: PrincipalState, events: list[Event]) -> None:
-        self._exposition.refresh(state, moment())
+    def _report(self, state: PrincipalState | None, events: list[Event]) -> None:
+        if state:
+            self._exposition.refresh(state, moment())
         journal.write(events)
 
     async def _rescan(self) -> None:
         if not self.config.settings.key_dirs:
             return
-        before = self.ledger.principals.keys()
-        self._apply()
+        async with self._reloading:
+            before, scan = self.ledger.principals.keys(), await asyncio.to_thread(self._roster.scan, self.config)
+            if scan is not self._scan:
+                self._apply(scan)
         after = self.ledger.principals.keys()
         if before != after:
             log.info("principals changed", added=sorted(after - before), removed=sorted(before - after))

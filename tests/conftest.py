@@ -40,7 +40,7 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(autouse=True)
 def _own_log():
-    """A test that configures the log would leave it writing to that test's captured stream."""
+    """A test that configures the log would leave its level to the next."""
     yield
     structlog.reset_defaults()
 

@@ -1,16 +1,14 @@
 """What worked at the released commit works now: its series, JSON fields and exit codes, from the same settings."""
 
 import json
-import subprocess
 from collections import Counter
 
 import pytest
 
 from exporter.simulator import faults
-from harness import RELEASED, ROOT
+from harness import ROOT
 from harness.exporter import COMMAND, Exporter, run_command
-from harness.installing import install
-from harness.tools import MissingToolError, tool
+from harness.installing import released_command
 
 RECORDED = ROOT / "harness/released/behaviour.json"
 COMMANDS = {
@@ -73,17 +71,6 @@ def leaves(value, path):
 
 def lost(released, current):
     return sorted(Counter(released) - Counter(current))
-
-
-def released_command(folder):
-    """None where the history is not at hand, as in a shallow clone or a source archive."""
-    try:
-        archive = [tool("git"), "archive", "--prefix=released/", f"--output={folder}/released.tar.gz", RELEASED]
-    except MissingToolError:
-        return None
-    if subprocess.run(archive, cwd=ROOT, capture_output=True).returncode:
-        return None
-    return [install(folder, folder / "released.tar.gz")]
 
 
 def test_everything_released_is_still_there(observe, tmp_path):

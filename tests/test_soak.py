@@ -8,19 +8,23 @@ def test_a_short_soak_finds_no_false_value_and_recovers(tmp_path):
     report = soak(tmp_path, principals=60, seconds=30, seed=1)
     assert report.problems == []
     assert report.recovery is not None
-    assert all(report.events[name] for name in [*FAULTS, "rotation", "reload", "states checked", "states absent"])
+    met = [*FAULTS, "401 in a blip", "429 for a whole org", "rotation", "reload"]
+    assert all(report.events[name] for name in [*met, "states checked", "states absent", "facts checked"])
 
 
 def test_the_soaks_check_catches_a_false_zero_and_an_overstayed_value(serve, world, docs, bot):
     history, docs.status = History(), "needs_reauth"
     history.record(world, bot)
     scrape = serve(bot).after_reads(2)
-    assert not list(history.lies(scrape, time.monotonic()))
+    assert not list(history.lies(scrape, lambda _: time.monotonic()))
 
     zeroed = type(scrape)(scrape.text.replace('scope="shared"} 1.0', 'scope="shared"} 0.0'))
-    assert list(history.lies(zeroed, 0))
+    assert list(history.lies(zeroed, lambda _: 0))
+
+    assert not list(history.lies_of_the_ledger(scrape, 1))
+    assert list(history.lies_of_the_ledger(type(scrape)(scrape.text.replace('"docs"', '"other"')), 1))
 
     docs.status = "connected"
     history.record(world, bot)
-    assert not list(history.lies(scrape, 0))
-    assert list(history.lies(scrape, time.monotonic()))
+    assert not list(history.lies(scrape, lambda _: 0))
+    assert list(history.lies(scrape, lambda _: time.monotonic()))

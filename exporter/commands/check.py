@@ -24,9 +24,8 @@ from exporter.diagnosis.remarks import remarks
 from exporter.ledger.reads import PrincipalState
 from exporter.model.moments import moment
 from exporter.model.summaries import Scope
-from exporter.polling.once import poll_once
+from exporter.polling.once import OneShot
 from exporter.text import counted, printable, some_of
-from exporter.upstream.secrets.keyring import Keyring
 
 _PIPED_WIDTH = 200
 
@@ -38,7 +37,7 @@ def run(arguments: Namespace) -> Exit:
     stderr = Console(stderr=True)
     with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task("Reading", total=sum(len(each.access.sources) for each in principals))
-        ledger = asyncio.run(poll_once(settings, principals, Keyring(), on_read=lambda: progress.advance(task)))
+        ledger = asyncio.run(OneShot(settings).poll(principals, on_read=lambda: progress.advance(task)))
 
     now = moment()
     everything, notes = (

@@ -2,13 +2,19 @@
 
 import asyncio
 from argparse import Namespace
+from itertools import groupby
+from operator import attrgetter
 
 from exporter.commands import Exit
 from exporter.commands.fleet import load_fleet
 from exporter.config.document import ConfigError
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings
+from exporter.diagnosis import advice
 from exporter.model.failures import ReadError
+from exporter.polling.budget import Budget
+from exporter.polling.demand import demand_of
+from exporter.polling.turns import pace_of
 from exporter.text import counted
 from exporter.upstream.secrets.credentials import check_fit_to_send
 from exporter.upstream.secrets.keyring import Keyring
@@ -21,6 +27,12 @@ def run(arguments: Namespace) -> Exit:
     if problems := asyncio.run(_problems(settings, principals)):
         raise ConfigError(*(f"{arguments.config or 'settings'}: {problem}" for problem in problems))
     print(f"The settings are valid: {counted(len(principals), 'principal')}. No key was tried upstream.")
+    by_org = attrgetter("org")
+    for org, ours in groupby(sorted(principals, key=by_org), by_org):
+        demand = demand_of(ours, settings)
+        print(f"{org} needs {60 * sum(demand.values()):,.1f} requests a minute, and more if replies are paged.")
+        if (pace := pace_of(Budget(settings), demand, settings)) and pace.intervals:
+            print(f"  {advice.paced(org, pace)}")
     return Exit.FINE
 
 

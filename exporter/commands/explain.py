@@ -14,9 +14,8 @@ from exporter.diagnosis.explanation import Explanation, Lookup, explain
 from exporter.ledger.book import Ledger
 from exporter.model.callers import Source
 from exporter.model.failures import Failure
-from exporter.polling.once import poll_once
+from exporter.polling.once import OneShot
 from exporter.text import printable, redact
-from exporter.upstream.secrets.keyring import Keyring
 
 
 def run(arguments: Namespace) -> Exit:
@@ -39,13 +38,13 @@ def run(arguments: Namespace) -> Exit:
 async def _investigate(
     settings: Settings, principal: Principal, everyone: list[Principal], name: str
 ) -> tuple[Explanation, dict[Source, Failure]]:
-    keyring = Keyring()
-    ledger = await poll_once(settings, [principal], keyring, look_for=[name])
+    once = OneShot(settings)
+    ledger = await once.poll([principal], look_for=[name])
     [own], peers = _lookups(ledger), []
     # Reading as the others uses their allowance, so only when there is a gap to compare.
     if own.lists(name) is False:
         others = [other for other in everyone if _is_peer(other, principal)]
-        peers = _lookups(await poll_once(settings, others, keyring, look_for=[name]))
+        peers = _lookups(await once.poll(others, look_for=[name]))
     reads = ledger.principals[principal.name].sources()
     return explain(name, own, peers), {source: read.failure for source, read in reads if read.failure}
 

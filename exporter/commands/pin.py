@@ -11,9 +11,8 @@ from exporter.config.document import ConfigError
 from exporter.config.fields import check_name
 from exporter.diagnosis import advice
 from exporter.model.callers import Source
-from exporter.polling.once import poll_once
+from exporter.polling.once import OneShot
 from exporter.text import printable
-from exporter.upstream.secrets.keyring import Keyring
 
 
 def run(arguments: Namespace) -> Exit:
@@ -24,7 +23,7 @@ def run(arguments: Namespace) -> Exit:
         names = list(dict.fromkeys(check_name(name.strip()) for name in arguments.tools))
     except ValueError as error:
         raise ConfigError(f"TOOL: {error}") from None
-    read = asyncio.run(poll_once(settings, [principal], Keyring(), look_for=names)).principals[principal.name].tools
+    read = asyncio.run(OneShot(settings).poll([principal], look_for=names)).principals[principal.name].tools
     if read.failure:
         _complain(f"{advice.unread('The tool list', read.failure)}. {advice.for_failure(read.failure)}")
         return Exit.UNREAD

@@ -1,10 +1,8 @@
 """`serve`: the daemon, until it is told to stop."""
 
 import asyncio
-import gc
 import os
 import signal
-import sys
 from argparse import Namespace
 from contextlib import suppress
 from functools import partial
@@ -12,7 +10,9 @@ from typing import NoReturn
 
 import uvloop
 
+from exporter import logs
 from exporter.commands import Exit
+from exporter.commands.process import prepare_to_stay
 from exporter.config.loading import load_config
 from exporter.daemon import Daemon
 from exporter.logs import log
@@ -26,7 +26,8 @@ def run(arguments: Namespace) -> Exit:
         await daemon.start()
         await run_until_signalled(daemon)
 
-    gc.freeze()  # the imported modules live for good, and each full collection would walk them all
+    prepare_to_stay()
+    logs.sink.detach()
     uvloop.run(serve())
 
 
@@ -36,13 +37,13 @@ async def run_until_signalled(daemon: Daemon) -> NoReturn:
         asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)
     reloads: set[asyncio.Task[None]] = set()
     while await received.get() is signal.SIGHUP:
-        reloads.add(task := asyncio.create_task(daemon.reload()))
-        task.add_done_callback(reloads.discard)
+        if len(reloads) < 2:  # one that has yet to begin will see every change so far
+            reloads.add(task := asyncio.create_task(daemon.reload()))
+            task.add_done_callback(reloads.discard)
 
     log.info("stopping")
     with suppress(TimeoutError):
         await asyncio.wait_for(daemon.close(), _SHUTDOWN_SECONDS)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    logs.sink.drain(1)
     # A normal exit joins every thread, and one stuck in a DNS lookup cannot be cancelled.
     os._exit(Exit.FINE)

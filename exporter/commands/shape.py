@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from argparse import Namespace
 from contextlib import suppress
 from typing import Any
@@ -15,7 +16,10 @@ from exporter.config.settings import Settings
 from exporter.diagnosis import advice
 from exporter.model.callers import Source
 from exporter.model.failures import Failure, ReadError
+from exporter.polling.budget import Budget
+from exporter.polling.turns import Ticket
 from exporter.text import counted, printable
+from exporter.upstream.allowance import Allowance
 from exporter.upstream.client import new_client
 from exporter.upstream.index.parsing import UNNAMED, Index, transformed
 from exporter.upstream.index.shape import describe
@@ -57,7 +61,12 @@ async def _read(settings: Settings, principal: Principal, first_page: list[Any])
 
     async with new_client(tls_context()) as client:
         caller = Caller(principal.access, Keyring())
-        outcome, _ = await caller.attempt(client, settings, lambda reader: reader.index_as_parsed(keep_the_first))
+        budget = Budget(settings)
+        budget.take(time.monotonic())
+        allowance = Allowance(settings, Ticket(budget, None))
+        outcome, _ = await caller.attempt(
+            client, settings, lambda each: each.index_as_parsed(keep_the_first), allowance
+        )
     return outcome
 
 

@@ -1,5 +1,6 @@
 """The entries of `principals` and `key_dirs`."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -99,6 +100,11 @@ class Probe(Section):
         if self.name == self.tool:
             raise ValueError("name becomes a label, so it must differ from tool")
         return self
+
+    @property
+    def call(self) -> str:
+        """What is paid for. A new name or interval leaves it the same."""
+        return json.dumps([self.tool, self.arguments], sort_keys=True)
 
 
 class CommonEntry(Section):

@@ -77,17 +77,27 @@ class Roster:
 
     def __init__(self) -> None:
         self._listings: dict[Path, list[str]] = {}
+        self._last: tuple[Config, dict[Path, list[str]], Scan] | None = None
 
     def scan(self, config: Config) -> Scan:
-        entries, scan = config.settings.principals, Scan([], {}, [])
+        """The same object as last time, if nothing has changed."""
+        unreadable = {}
+        for folder in config.key_folders:
+            try:
+                self._listings[folder] = _key_files(folder)
+            except OSError as error:
+                unreadable[folder] = f"key folder {folder}: {error.strerror}"
+        last = self._last
+        if not (last and last[0] is config and (last[1], last[2].unreadable) == (self._listings, unreadable)):
+            last = self._last = config, dict(self._listings), self._from_listings(config, unreadable)
+        return last[2]
+
+    def _from_listings(self, config: Config, unreadable: dict[Path, str]) -> Scan:
+        entries, scan = config.settings.principals, Scan([], dict(sorted(unreadable.items())), [])
         own_keys = {entry.name for entry in entries if not entry.refines_a_folder}
         found: dict[str, Principal] = {}
         for key_dir in config.settings.key_dirs:
             folder = config.folder / key_dir.path
-            try:
-                self._listings[folder] = _key_files(folder)
-            except OSError as error:
-                scan.unreadable[folder] = f"key folder {folder}: {error.strerror}"
             before = len(found)
             for file in self._listings.get(folder, []):
                 name = key_dir.prefix + file
@@ -111,11 +121,14 @@ class Roster:
 def _key_files(folder: Path) -> list[str]:
     # A dangling link counts: its principal is then unreadable, not gone.
     with os.scandir(folder) as entries:
-        return sorted(
-            entry.name
-            for entry in entries
-            if not entry.name.startswith(".") and not os.path.isdir(entry)  # noqa: PTH112 - never raises
-        )
+        return sorted(entry.name for entry in entries if not entry.name.startswith(".") and not _is_folder(entry))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
 
 
 def _objection_to(name: str, listed: set[str], in_folders: dict[str, Principal]) -> str | None:

@@ -22,7 +22,7 @@ from exporter.config.fields import (
     problem_at,
 )
 from exporter.config.index_fields import IndexFields
-from exporter.config.limits import Limits
+from exporter.config.limits import Limits, RateLimit
 from exporter.model.callers import Source
 
 ENV_PREFIX = "CORESPEED_EXPORTER_"
@@ -58,6 +58,7 @@ class Settings(Section, BaseSettings):
     log_format: Annotated[Literal["auto", "console", "json"], Lowered] = "auto"
     index_fields: IndexFields = IndexFields()
     limits: Limits = Limits()
+    rate_limit: RateLimit | None = None
     shard: Shard = Shard()
     alerts: Alerts = Alerts()
     accounts: tuple[AccountEntry, ...] = ()

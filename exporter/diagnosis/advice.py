@@ -6,8 +6,10 @@ from exporter.diagnosis.causes import Block, Cause
 from exporter.diagnosis.contracts import ToolVerdict
 from exporter.ledger.reads import View
 from exporter.model.contracts import ABSENT
+from exporter.model.durations import format_duration
 from exporter.model.failures import Failure, Reason, Trouble
 from exporter.model.moments import format_time
+from exporter.model.paces import Pace
 from exporter.model.probes import ProbeCode
 from exporter.model.toolsets import OWN_SERVER_PREFIX
 
@@ -18,6 +20,7 @@ REAUTHORIZE = f"Reauthorize it {AT_CORESPEED}"
 SOME_ACCOUNTS_BROKEN = f"A call that uses one of them will fail. {REAUTHORIZE}"
 ACCOUNTS_UNKNOWN = "The index was not read, so the state of any account behind it is unknown."
 STALLED = "Polling is behind. Raise concurrency or interval, or add shards."
+SLOWED = "A break is seen that much later. Raise tools_interval, watch fewer principals, or raise the limit."
 NO_EXPORTER = "Check the exporter's process and its scrape target, and that it is not older than the rules."
 RELOAD_REFUSED = "Mend the file. It is reloaded by itself, and until then a restart would fail."
 KEY_FOLDER = "Mend the path, the mount or the permissions. The folder is scanned again within one interval."
@@ -50,12 +53,13 @@ FOR_REASON = {
     Reason.CREDENTIAL_REJECTED: "Give the principal a valid key.",
     Reason.SUSPENDED: "An administrator must lift the suspension; a new key will not help.",
     Reason.FORBIDDEN: "Check the proxy or firewall between the exporter and the upstream.",
-    Reason.RATE_LIMITED: "Raise interval or tools_interval: polls may be using up an agent's allowance.",
+    Reason.RATE_LIMITED: "Set rate_limit, or raise the intervals: polls may be using up an agent's allowance.",
     Reason.TIMEOUT: "Check the upstream and the network, or raise timeout.",
     Reason.NETWORK: "Check base_url or mcp_url, DNS and the proxy variables.",
     Reason.UPSTREAM_ERROR: "The fault is the upstream's. If it lasts, tell its operator.",
     Reason.BAD_RESPONSE: "Check base_url and any proxy on the way. For a server that is not at /mcp, give mcp_url.",
     Reason.TOO_LARGE: "Raise the limit if a reply of this size is expected.",
+    Reason.OUT_OF_FILES: "Raise its limit of open files (LimitNOFILE, ulimit -n), or lower concurrency.",
     Reason.INTERNAL: "Report the log line that names the error.",
 }
 
@@ -106,6 +110,12 @@ FOR_PROBE: dict[str, str] = {
     ProbeCode.NOT_LISTED: "The tool is not listed, so it was not called. Run `corespeed-exporter explain`.",
     ProbeCode.NOT_READ_ONLY: "The tool is not marked read-only, so it was not called. Probe one that is.",
 }
+
+
+def paced(org: str, pace: Pace) -> str:
+    why = "after the upstream refused several of its keys" if pace.learned else "by rate_limit"
+    every = " and ".join(f"{source} every {format_duration(seconds)}" for source, seconds in pace.intervals.items())
+    return f"{org} is held to {pace.per_minute:,.0f} requests a minute {why}, so it reads {every}."
 
 
 def muted(mute: Mute) -> str:

@@ -9,7 +9,7 @@ from exporter.logs import log
 
 def write(events: Iterable[Event]) -> None:
     for event in events:
-        fields = {"principal": event.principal, "org": event.org, **event.about}
+        fields = {**({"principal": event.principal} if event.principal else {}), "org": event.org, **event.about}
         if fix := _fix(event):
             log.warning(event.change.value, **fields, fix=fix)
         else:
@@ -20,6 +20,8 @@ def _fix(event: Event) -> str | None:
     match event.change:
         case Change.BROKE | Change.FOUND_BROKEN:
             return advice.REAUTHORIZE
+        case Change.SLOWED:
+            return advice.SLOWED
         case Change.STATUS_UNKNOWN:
             return advice.UNKNOWN_STATUS
         case Change.PROBE_FAILED:

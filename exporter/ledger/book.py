@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from exporter.config.accounts import AccountEntry
@@ -15,6 +16,7 @@ from exporter.ledger.records import AccountKey, AccountRecord, Viewer
 from exporter.model.callers import Kind, Source
 from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
 from exporter.model.moments import Moment
+from exporter.model.paces import Pace
 from exporter.model.summaries import IndexSummary, ToolsSummary
 
 MOST_EVENTS = 1000
@@ -41,6 +43,7 @@ class Ledger:
         self.orgs_with_an_index: set[str] = set()
         self.accounts = Accounts()
         self.lists = Lists()
+        self.paces: dict[str, Pace] = {}  # by org
         self.drills_began = dict.fromkeys(settings.drills, now)
         self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
         self.first_reads_pending = 0
@@ -79,7 +82,7 @@ class Ledger:
         self.first_reads_pending -= not source.was_read
         self.polls[read.source] += 1
         state.kind = read.kind
-        lifetime = self.settings.lifetime_of(read.source) if self._reads_expire else float("inf")
+        lifetime = self._lifetime(state.principal.org, read.source) if self._reads_expire else float("inf")
         source.record(outcome, read.began, ended, lifetime)
 
         events = []
@@ -123,6 +126,29 @@ class Ledger:
             return self._noted([_event(Change.PROBE_RECOVERED, state, now, probe=name)])
         return self._noted([_event(Change.PROBE_FAILED, state, now, probe=name, code=code)])
 
+    def set_paces(self, paces: dict[str, Pace], now: Moment) -> list[Event]:
+        """A read that waits for the budget has not stalled, so what is in hand lasts longer by as much."""
+        before, self.paces = self.paces, paces
+        slow_before, slow = ({org for org, pace in each.items() if pace.intervals} for each in (before, paces))
+        slower = {org for org in slow if org not in before or paces[org].intervals != before[org].intervals}
+        for state in self.principals.values() if slower else ():
+            if state.principal.org in slower:
+                state.prolong(partial(self._lifetime, state.principal.org), now.monotonic)
+        events = [Event(Change.ON_SCHEDULE, now.wall, org, "", {}) for org in sorted(slow_before - slow)]
+        for org in sorted(slow - slow_before):
+            intervals = {f"{source}_interval_seconds": round(each) for source, each in paces[org].intervals.items()}
+            about = {"requests_a_minute": round(paces[org].per_minute), "learned": paces[org].learned, **intervals}
+            events.append(Event(Change.SLOWED, now.wall, org, "", dict(about)))
+        return self._noted(events)
+
+    def interval_of(self, org: str, source: Source) -> float:
+        """As the request budget leaves it."""
+        pace = self.paces.get(org)
+        return (pace.intervals.get(source) if pace else None) or self.settings.interval_of(source)
+
+    def _lifetime(self, org: str, source: Source) -> float:
+        return self.settings.lifetime_of(source) * self.interval_of(org, source) / self.settings.interval_of(source)
+
     def entries_for(self, record: AccountRecord) -> tuple[AccountEntry, ...]:
         if record.entries is None:
             record.entries = self.entries_matching(record.key, record.alias)
@@ -155,11 +181,15 @@ class Ledger:
 def _state_for(principal: Principal, old: PrincipalState | None, same_meaning: bool) -> PrincipalState:
     if old is None or old.principal.org != principal.org:
         return PrincipalState(principal, Viewer(principal.org, principal.name))
-    if same_meaning and old.principal.access == principal.access:
-        if old.principal != principal:
-            kept = {each.name for each in principal.probes if each in old.principal.probes}
-            old.principal, old.probes = principal, {name: old.probes[name] for name in old.probes if name in kept}
-        return old
+    if old.principal.access == principal.access:
+        state = old if same_meaning else PrincipalState(principal, old.viewer)
+        if old.principal != principal or not same_meaning:
+            results = {each.call: old.probes[each.name] for each in old.principal.probes if each.name in old.probes}
+            state.probes = {each.name: results[each.call] for each in principal.probes if each.call in results}
+            state.principal = principal
+        if not same_meaning:
+            old.viewer.sighted_until = 0.0
+        return state
     if principal.access.url != old.principal.access.url or Source.CONNECTORS not in principal.access.sources:
         return PrincipalState(principal, Viewer(principal.org, principal.name))
     # It reads the same index in a new way. Until it has, its accounts stand as last known.

@@ -14,6 +14,8 @@ class Change(StrEnum):
     APPEARED = "account appeared"
     REMOVED = "account removed"
     UNWATCHED = "broken account no longer watched"
+    SLOWED = "reads slowed"
+    ON_SCHEDULE = "reads back on schedule"
     SOURCE_FAILED = "source failed"
     SOURCE_RECOVERED = "source recovered"
     TOOLS_CHANGED = "tool list changed"
@@ -26,6 +28,6 @@ class Event(NamedTuple):
     change: Change
     timestamp: float
     org: str
-    principal: str  # whose read showed it
+    principal: str  # whose read showed it, if it was one's
     about: dict[str, object]
     failure: Failure | None = None

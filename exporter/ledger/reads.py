@@ -1,6 +1,6 @@
 """One principal's latest reads and probes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -119,6 +119,14 @@ class PrincipalState:
 
     def last_known_view(self) -> View:
         return View(self.principal, self.kind, self.index.last_good, self.tools.last_good)
+
+    def prolong(self, lifetime_of: Callable[[Source], float], now: float) -> None:
+        """What has already expired stays so."""
+        for source, read in self.sources():
+            if read.succeeded and now < read.expires_at:
+                read.expires_at = max(read.expires_at, read.succeeded.monotonic + lifetime_of(source))
+        if not self.viewer.is_blind(now):
+            self.viewer.sighted_until = self.index.expires_at
 
     def date_the_expected(self, now: Moment) -> None:
         expect, tools, seen = self.principal.expect, self.tools.last_good, dict[Hashable, object]()

@@ -1,8 +1,9 @@
 """The bytes of a scrape, equal to prometheus-client's own but rendered when a principal changes."""
 
 import operator
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ from exporter.metrics.samples import Sample, activity_samples, view_samples
 from exporter.model.moments import Moment, moment
 
 _PRINCIPALS_PER_CHUNK = 128
+_QUOTED = re.compile(rb"""("(?:[^"\\]++|\\.)*+")""")
 
 Lines = tuple[bytes, ...]  # one principal's series, with an entry for each family of OF_THE_FLEET
 
@@ -37,11 +39,11 @@ class Exposition:
         self._ledger = ledger
         self._clock = clock
         self._rendered: WeakKeyDictionary[PrincipalState, _Rendered] = WeakKeyDictionary()
-        self._uncached = CollectorRegistry()
+        self._uncached = CollectorRegistry(auto_describe=True)
         self._uncached.register(ProcessStateCollector(ledger))
         if process_metrics:
             ProcessCollector(registry=self._uncached)
-        self.registry = CollectorRegistry(auto_describe=True)
+        self.registry = CollectorRegistry()  # what a scrape must equal, by the library's own slow means
         self.registry.register(FleetCollector(ledger, clock))
         self.registry.register(self._uncached)
 
@@ -55,37 +57,49 @@ class Exposition:
         self._rendered[state] = rendered
         return rendered
 
-    def scrape(self, accept: str, names: Sequence[str] = ()) -> tuple[str, Iterator[bytes]]:
+    def catch_up(self) -> Iterator[None]:
+        """Renders what a reload or expiry has outdated, a principal at each step, so that a scrape need not."""
+        now = self._clock()
+        for state in list(self._ledger.principals.values()):
+            if not self._is_current(state, now):
+                self.refresh(state, self._clock())
+                yield
+
+    def scrape(self, accept: str, names: Collection[str] = ()) -> tuple[str, Iterator[bytes]]:
         """The content type and the body. The body is of this moment, however slowly it is consumed."""
         encoder, content_type = choose_encoder(accept)
-        if names:
-            return content_type, iter([encoder(self.registry.restricted_registry(names))])
-        if content_type.endswith("escaping=dots"):  # the one format that spells our names differently
-            return content_type, iter([encoder(self.registry)])
         now = self._clock()
         rows = [self._current(state, now).all_lines for state in self._ledger.principals.values()]
         rows.append(_lines(fleet_memory(self._ledger, now)))
-        return content_type, _chunks(rows, encoder(self._uncached))
+        tail = encoder(self._uncached.restricted_registry(names) if names else self._uncached)
+        # That is the one format which spells our names differently.
+        spelled = _with_dots_escaped if content_type.endswith("escaping=dots") else bytes
+        return content_type, chain(_chunks(rows, names, spelled), [tail])
+
+    def _is_current(self, state: PrincipalState, now: Moment) -> bool:
+        rendered = self._rendered.get(state)
+        wanted = state.view(now.monotonic), state.viewer.revision, self._ledger.settings_applied
+        return rendered is not None and rendered[:3] == wanted
 
     def _current(self, state: PrincipalState, now: Moment) -> _Rendered:
-        rendered = self._rendered.get(state)
-        if rendered and rendered[:3] == (
-            state.view(now.monotonic),
-            state.viewer.revision,
-            self._ledger.settings_applied,
-        ):
-            return rendered
-        return self.refresh(state, now)
+        return self._rendered[state] if self._is_current(state, now) else self.refresh(state, now)
 
 
-def _chunks(principals: list[Lines], tail: bytes) -> Iterator[bytes]:
+def _chunks(principals: list[Lines], names: Collection[str], spelled: Callable[[bytes], bytes]) -> Iterator[bytes]:
     """Family by family, since the formats want each one's series together."""
     for family, column in zip(OF_THE_FLEET, zip(*principals, strict=True), strict=False):
-        if any(column):
-            yield f"# HELP {family.name} {family.help}\n# TYPE {family.name} gauge\n".encode()
+        if any(column) and (not names or family.name in names):
+            name = spelled(family.name.encode()).decode()
+            yield f"# HELP {name} {family.help}\n# TYPE {name} gauge\n".encode()
             for start in range(0, len(column), _PRINCIPALS_PER_CHUNK):
-                yield b"".join(column[start : start + _PRINCIPALS_PER_CHUNK])
-    yield tail
+                yield spelled(b"".join(column[start : start + _PRINCIPALS_PER_CHUNK]))
+
+
+def _with_dots_escaped(lines: bytes) -> bytes:
+    """Our names hold no dot, so that comes to doubling each underscore that is outside a label's value."""
+    parts = _QUOTED.split(lines)
+    parts[::2] = [part.replace(b"_", b"__") for part in parts[::2]]
+    return b"".join(parts)
 
 
 def _lines(samples: Iterable[Sample]) -> Lines:

@@ -121,6 +121,10 @@ DRILL_END = _fleet(
 ORG_TOOLSET_REDEFINED = _fleet(
     "org_toolset_redefined_timestamp_seconds", "When any principal first saw the toolset's latest change.", "toolset"
 )
+REQUEST_BUDGET = _fleet("request_budget_per_minute", "The most requests that are sent, if bounded.", "origin")
+STRETCHED_INTERVAL = _fleet(
+    "stretched_interval_seconds", "How often the source is read, while the budget makes that less often.", "source"
+)
 RUNBOOK_INFO = _fleet("exporter_runbook_info", "Each alert's runbook, if they are published.", "alertname", "runbook")
 
 REAUTH_DURATION = Family(
@@ -133,5 +137,6 @@ SHARDS = _process("shards", "The number of shards, to compare with those that re
 FIRST_READS_PENDING = _process("first_reads_pending", "Sources that have no outcome yet.")
 POLLS = _process("polls_total", "Reads finished, whatever the outcome.", "source")
 POLL_FAILURES = _process("poll_failures_total", "Reads that failed.", "source", "reason")
+LOG_LINES_DROPPED = _process("log_lines_dropped_total", "Lines that the log would not take.")
 RELOAD_SUCCESSFUL = _process("config_last_reload_successful", "Whether the latest reload was accepted.")
 KEY_DIRS_UNREADABLE = _process("key_dirs_unreadable", "Key folders that cannot be listed.")

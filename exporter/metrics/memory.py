@@ -42,6 +42,11 @@ def fleet_memory(ledger: Ledger, now: Moment) -> Iterator[Sample]:
         yield _confirmed(Fact(FactType.FLAPPING, Source.CONNECTORS, record.confirmed.wall, {}), key._asdict())
     yield from _policies((unsteady | ledger.accounts.broken).values(), ledger, now)
     yield from _drills(ledger, now)
+    for org, pace in ledger.paces.items():
+        origin = "learned" if pace.learned else "rate_limit"
+        yield _sparse(families.REQUEST_BUDGET, {"org": org, "origin": origin}, round(pace.per_minute, 2))
+        for source, seconds in pace.intervals.items():
+            yield _sparse(families.STRETCHED_INTERVAL, {"org": org, "source": source}, round(seconds, 2))
     if url := ledger.settings.alerts.runbook_url:
         for name in Rules.model_fields:
             yield _sparse(families.RUNBOOK_INFO, {"alertname": name, "runbook": f"{url}#{name.lower()}"}, 1)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from exporter import __version__
+from exporter import __version__, logs
 from exporter.diagnosis.causes import blocked_tools, expectations, gaps
 from exporter.diagnosis.contracts import account_verdicts, tool_verdicts
 from exporter.ledger.book import Ledger
@@ -88,6 +88,7 @@ def exporter_samples(ledger: Ledger) -> Iterator[Sample]:
     yield _sample(families.SHARD_INFO, {}, 1, *map(str, shard))
     yield _sample(families.SHARDS, {}, shard[1], *map(str, shard))
     yield _sample(families.FIRST_READS_PENDING, {}, ledger.first_reads_pending)
+    yield _sample(families.LOG_LINES_DROPPED, {}, logs.sink.dropped)
     yield _sample(families.RELOAD_SUCCESSFUL, {}, ledger.reload_problem is None)
     yield _sample(families.KEY_DIRS_UNREADABLE, {}, len(ledger.unreadable_key_dirs))
     for source in Source:

@@ -1,5 +1,6 @@
 """Why a read failed. A detail is always our own words: the upstream's may echo a key or a tool name."""
 
+import errno
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
@@ -17,6 +18,7 @@ class Reason(StrEnum):
     UPSTREAM_ERROR = "upstream_error"
     BAD_RESPONSE = "bad_response"
     TOO_LARGE = "too_large"
+    OUT_OF_FILES = "out_of_files"
     INTERNAL = "internal"
 
 
@@ -68,6 +70,12 @@ def bad_response(detail: str, trouble: Trouble | None = None) -> ReadError:
 
 def unreadable(detail: str, trouble: Trouble | None = None) -> ReadError:
     return ReadError(Reason.CREDENTIAL_UNREADABLE, redact(detail), trouble)
+
+
+def raise_if_out_of_files(error: BaseException) -> None:
+    """Call before blaming a key file or the network for an OSError."""
+    if isinstance(error, OSError) and error.errno in {errno.EMFILE, errno.ENFILE}:
+        raise ReadError(Reason.OUT_OF_FILES, "the exporter has run out of open files") from None
 
 
 def past_limit(name: str, limit: int) -> ReadError:

@@ -18,6 +18,7 @@ from exporter.model.callers import Source
 from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
 from exporter.model.moments import moment
 from exporter.polling.schedule import backoff, next_slot
+from exporter.upstream.allowance import Allowance
 from exporter.upstream.reader import Caller
 from exporter.upstream.secrets.credentials import Credential
 from exporter.upstream.secrets.keyring import Keyring
@@ -30,7 +31,7 @@ class Context:
     """What all jobs share."""
 
     ledger: Ledger
-    report: Callable[[PrincipalState, list[Event]], object]
+    report: Callable[[PrincipalState | None, list[Event]], object]
     wake: Callable[["Job", float], None]
     origin: float
 
@@ -40,11 +41,12 @@ class Context:
 
 
 class PolledCaller(Caller):
-    __slots__ = ("names", "probes", "sources", "state")
+    __slots__ = ("names", "phase", "probes", "sources", "state")
 
     def __init__(self, state: PrincipalState, keyring: Keyring) -> None:
         super().__init__(state.principal.access, keyring)
         self.state = state
+        self.phase = state.principal.digest / _DIGEST_RANGE
         self.names = state.principal.expect.names
         self.sources: dict[Source, SourceJob] = {}
         self.probes: dict[str, ProbeJob] = {}
@@ -58,13 +60,15 @@ class Job(ABC):
     busy: bool = field(default=False, init=False)
     retired: bool = field(default=False, init=False)
     streak: int = field(default=0, init=False)
+    requests: int = field(default=1, init=False)  # that its last run took
+    was_large: bool = field(default=False, init=False)
 
     @abstractmethod
     def waits_until(self, now: float) -> float | None:
         """When to ask again, or None to run now."""
 
     @abstractmethod
-    async def run(self, client: httpx.AsyncClient) -> float:
+    async def run(self, client: httpx.AsyncClient, allowance: Allowance) -> float:
         """Returns when to wake next."""
 
 
@@ -92,7 +96,7 @@ class SourceJob(Job):
     def next_wake(self, now: float) -> float:
         settings = self.context.settings
         interval = settings.interval if self.streak else settings.interval_of(self.source)
-        slot = next_slot(now, interval, self.context.origin, self.caller.state.principal.digest / _DIGEST_RANGE)
+        slot = next_slot(now, interval, self.context.origin, self.caller.phase)
         return min(slot, self.hold_until) if self.hold_until > now else slot
 
     def read_soon(self) -> None:
@@ -101,10 +105,12 @@ class SourceJob(Job):
         elif not self.streak:
             self.context.wake(self, time.monotonic())
 
-    async def run(self, client: httpx.AsyncClient) -> float:
+    async def run(self, client: httpx.AsyncClient, allowance: Allowance) -> float:
         self.asked_again = False
         began, settings, names = moment(), self.context.settings, self.caller.names
-        outcome, self.used = await self.caller.attempt(client, settings, lambda read: read.read(self.source, names))
+        outcome, self.used = await self.caller.attempt(
+            client, settings, lambda read: read.read(self.source, names), allowance
+        )
         ended = moment()
         if not self.retired:
             self._record(Read(self.source, outcome, self.caller.kind, began, ended))
@@ -118,11 +124,10 @@ class SourceJob(Job):
         if isinstance(outcome, Failure):
             log.debug("source not read", **who, reason=outcome.reason.value, detail=outcome.detail)
             self.streak += 1
-            self.hold_until = read.ended.monotonic + backoff(outcome, self.streak, settings.interval, settings.grace)
-            retry_at = (
-                self.hold_until if self.hold_until > read.ended.monotonic else self.next_wake(read.ended.monotonic)
-            )
-            state.source(self.source).retry_at = retry_at
+            now, succeeded = read.ended.monotonic, state.source(self.source).succeeded
+            worked_ago = now - succeeded.monotonic if succeeded else None
+            self.hold_until = now + backoff(outcome, self.streak, settings.interval, settings.grace, worked_ago)
+            state.source(self.source).retry_at = self.hold_until if self.hold_until > now else self.next_wake(now)
             if outcome.reason in CREDENTIAL_REASONS and outcome != failure_before:
                 self._hurry_the_list()
             return
@@ -141,14 +146,17 @@ class SourceJob(Job):
 @dataclass(slots=True, eq=False)
 class ProbeJob(Job):
     probe: Probe
+    last_run: float | None = None
 
     def waits_until(self, now: float) -> float | None:
         tools = self.caller.sources[Source.TOOLS]
         return tools.hold_until if tools.rate_limited and tools.hold_until > now else None
 
-    async def run(self, client: httpx.AsyncClient) -> float:
-        started = time.monotonic()
-        outcome, _ = await self.caller.attempt(client, self.context.settings, lambda read: read.probe(self.probe))
+    async def run(self, client: httpx.AsyncClient, allowance: Allowance) -> float:
+        self.last_run = time.monotonic()
+        outcome, _ = await self.caller.attempt(
+            client, self.context.settings, lambda read: read.probe(self.probe), allowance
+        )
         code = outcome.reason if isinstance(outcome, Failure) else outcome
         if not self.retired:
             self.streak = self.streak + 1 if code else 0
@@ -157,4 +165,4 @@ class ProbeJob(Job):
             events = self.context.ledger.take_probe(state, name, code and code.value, moment(), answered=answered)
             self.context.report(state, events)
         asked_to_wait = outcome.retry_after if isinstance(outcome, Failure) else 0.0
-        return max(started + self.probe.interval, time.monotonic() + asked_to_wait)
+        return max(self.last_run + self.probe.interval, time.monotonic() + asked_to_wait)

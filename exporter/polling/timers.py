@@ -21,7 +21,10 @@ class Timers:
         self._guard = asyncio.create_task(self._watch_for_jumps())
 
     def every(self, name: str, seconds: float, call: Callable[[], Awaitable[None]]) -> None:
-        self._scheduler.add_job(call, "interval", seconds=seconds, id=name, replace_existing=True)
+        """A timer that is set again to the same is left alone, or frequent reloads would keep it from ever firing."""
+        job = self._scheduler.get_job(name)
+        if job is None or abs(job.trigger.interval_length - seconds) > 0.001:
+            self._scheduler.add_job(call, "interval", seconds=seconds, id=name, replace_existing=True)
 
     def stop(self) -> None:
         self._guard.cancel()

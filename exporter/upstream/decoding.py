@@ -19,7 +19,7 @@ def nested_too_deeply() -> ReadError:
     return ReadError(Reason.TOO_LARGE, "the reply is nested too deeply")
 
 
-def decode_any(body: bytes, limits: Limits) -> Any:
+def decode_any(body: bytearray, limits: Limits) -> Any:
     _refuse_too_many_values(body, limits)
     try:
         return json.loads(body)
@@ -29,7 +29,7 @@ def decode_any(body: bytes, limits: Limits) -> Any:
         raise bad_response("the reply is not JSON") from None
 
 
-def decode_as(body: bytes, decoder: msgspec.json.Decoder[T], limits: Limits) -> T:
+def decode_as(body: bytearray, decoder: msgspec.json.Decoder[T], limits: Limits) -> T:
     """Builds only the fields that the decoder's type names."""
     _refuse_too_many_values(body, limits)
     try:
@@ -48,13 +48,13 @@ def decode_as(body: bytes, decoder: msgspec.json.Decoder[T], limits: Limits) -> 
         raise bad_response("the reply is not JSON") from None
 
 
-def _made_strict(body: bytes) -> bytes:
+def _made_strict(body: bytearray) -> bytes:
     """msgspec refuses NaN, which Python servers write, and the lone surrogate of a text cut inside an emoji."""
     text = json.dumps(json.loads(body, parse_constant=str), ensure_ascii=False)
     return _LONE_SURROGATE.sub(lambda found: rf"\\u{ord(found[0]):x}", text).encode()
 
 
-def _refuse_too_many_values(body: bytes, limits: Limits) -> None:
+def _refuse_too_many_values(body: bytearray, limits: Limits) -> None:
     # One of these bytes comes before every value, so their count is an upper bound that needs no parsing.
     if len(body) > limits.json_values and sum(map(body.count, b",[{")) > limits.json_values:
         raise past_limit("json_values", limits.json_values)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from http import HTTPStatus
 from ssl import SSLContext
 
 import httpx
@@ -12,14 +13,15 @@ from exporter import __version__
 from exporter.config.addresses import same_origin
 from exporter.config.limits import Limits
 from exporter.model.failures import ReadError, bad_response, past_limit
-from exporter.upstream.client import TLS_EXTENSION
+from exporter.upstream.allowance import Allowance
+from exporter.upstream.client import PATIENCE_EXTENSION, TLS_EXTENSION, SilentConnectionError
 from exporter.upstream.decoding import decode_any
 from exporter.upstream.network_errors import NETWORK_ERRORS, is_dropped_connection, network_error
-from exporter.upstream.refusals import RefusalError, error_code
+from exporter.upstream.refusals import RefusalError, error_code, retry_after
 
 _MAX_ERROR_BYTES = 64 * 1024
 _MAX_REDIRECTS = 5
-_INFLATE_STEP = 2**20
+_INFLATE_STEP = 2**18
 _GZIP = zlib.MAX_WBITS | 16
 _OUR_HEADERS = {"user-agent": f"corespeed-exporter/{__version__}", "accept-encoding": "gzip"}
 
@@ -36,11 +38,13 @@ class Exchange:
         tls: SSLContext | None,
         limits: Limits,
         *,
+        allowance: Allowance | None = None,
         plain: bool = True,
     ) -> None:
         self.limits = limits
         self.can_be_repeated = True
         self._client = client
+        self._allowance = allowance
         self._bytes_left = limits.response_bytes
         self._headers = {**_OUR_HEADERS, **headers}
         self._tls = tls
@@ -73,21 +77,36 @@ class Exchange:
     async def _send(
         self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes, resend: bool
     ) -> httpx.Response:
-        request = httpx.Request(
-            method, url, headers={**self._headers, **headers}, content=body, extensions={TLS_EXTENSION: self._tls}
-        )
+        patience = self._allowance.timeout / 2 if self._allowance and resend else None
+        extensions = {TLS_EXTENSION: self._tls, PATIENCE_EXTENSION: patience}
+        request = httpx.Request(method, url, headers={**self._headers, **headers}, content=body, extensions=extensions)
         if self._cookies:
             self._add_cookies(request, self._cookies)
         try:
-            response = await self._client.send(request, stream=True)
+            response = await self._send_in_turn(request)
         except NETWORK_ERRORS as error:
             # A server may close a kept-alive connection just as we use it.
             if not (resend and is_dropped_connection(error)):
                 raise
-            response = await self._client.send(request, stream=True)
+            if self._allowance and patience and isinstance(error, SilentConnectionError):
+                self._allowance.give_back(patience)
+            response = await self._send_in_turn(request)
         if self._cookies is not None:
             self._cookies.extract_cookies(response)
         return response
+
+    async def _send_in_turn(self, request: httpx.Request) -> httpx.Response:
+        if self._allowance is None:
+            return await self._client.send(request, stream=True)
+        await self._allowance.before_request()
+        status, wait = None, 0.0
+        try:
+            response = await self._client.send(request, stream=True)
+            status = response.status_code
+            wait = retry_after(response.headers) if status == HTTPStatus.TOO_MANY_REQUESTS else 0.0
+            return response
+        finally:
+            self._allowance.after_request(status, wait)
 
     @staticmethod
     def _add_cookies(request: httpx.Request, cookies: httpx.Cookies) -> None:
@@ -115,8 +134,11 @@ class Exchange:
             self._bytes_left = budget
         raise RefusalError(response, code)
 
-    async def body(self, response: httpx.Response) -> bytes:
-        return b"".join([chunk async for chunk in self.chunks(response)])
+    async def body(self, response: httpx.Response) -> bytearray:
+        body = bytearray()  # a large one grows in place, where joining its chunks would hold it twice
+        async for chunk in self.chunks(response):
+            body += chunk
+        return body
 
     async def chunks(self, response: httpx.Response) -> AsyncGenerator[bytes]:
         encoding = response.headers.get("content-encoding", "").lower()
@@ -131,6 +153,8 @@ class Exchange:
                 self._bytes_left -= len(chunk)
                 if self._bytes_left < 0:
                     raise past_limit("response_bytes", self.limits.response_bytes)
+                if self._allowance and self._allowance.hold(len(chunk)):
+                    await self._allowance.wait_for_room()
                 yield chunk
         if inflater and not inflater.complete:
             raise bad_response("the reply's gzip data is cut short")

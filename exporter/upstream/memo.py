@@ -6,7 +6,7 @@ Principals with equal replies share the result. No reply is kept, and no tool's 
 import secrets
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import xxhash
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _SEED = secrets.randbits(64)  # so that no server can hide a change behind a collision that it has prepared
 
 
-def reply_digest(body: bytes) -> bytes:
+def reply_digest(body: bytearray) -> bytes:
     return xxhash.xxh3_128_digest(body, _SEED)
 
 
@@ -28,12 +28,22 @@ class _Result:
 _results: WeakValueDictionary[Hashable, _Result] = WeakValueDictionary()
 
 
+class Validator(NamedTuple):
+    """An ETag, and what a 304 to it stands for."""
+
+    etag: str
+    asked: Hashable
+    key: Hashable
+    outcome: Any
+
+
 class Memo:
     """Of one read. A result lasts while any memo that used it does, so keep one until the next read has succeeded."""
 
-    __slots__ = ("_held",)
+    __slots__ = ("_held", "validator")
 
-    def __init__(self) -> None:
+    def __init__(self, validator: Validator | None = None) -> None:
+        self.validator = validator
         self._held: list[_Result] = []
 
     def recall(self, key: Hashable) -> Any:

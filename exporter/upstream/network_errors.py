@@ -7,7 +7,7 @@ import httpx
 from aiohttp.http import HttpProcessingError
 
 from exporter.logs import log
-from exporter.model.failures import Failure, ReadError, Reason, Trouble, bad_response
+from exporter.model.failures import Failure, ReadError, Reason, Trouble, bad_response, raise_if_out_of_files
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, httpx.HTTPError, httpx.InvalidURL)
 
@@ -22,6 +22,7 @@ def is_dropped_connection(error: Exception) -> bool:
 
 
 def network_error(error: Exception, *, unanswered_over_tls: bool) -> ReadError:
+    raise_if_out_of_files(error)
     if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
         return ReadError(Reason.NETWORK, "the proxy cannot be reached or refused to connect", Trouble.PROXY)
     if isinstance(error, aiohttp.ClientResponseError | httpx.RemoteProtocolError | httpx.InvalidURL):
@@ -51,5 +52,9 @@ def _cause(error: Exception, unanswered_over_tls: bool) -> tuple[str, Trouble | 
 
 
 def internal_failure(error: Exception) -> Failure:
+    try:
+        raise_if_out_of_files(error)
+    except ReadError as named:
+        return named.failure
     log.error("a read failed inside the exporter", exc_info=error)
     return Failure(Reason.INTERNAL, f"a bug in the exporter ({type(error).__name__})")

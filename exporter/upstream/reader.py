@@ -1,9 +1,9 @@
 """One read for one principal: from a credential to a summary or a failure, within the deadline."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx
@@ -16,6 +16,7 @@ from exporter.model.durations import format_duration
 from exporter.model.failures import Failure, ReadError, Reason, Trouble
 from exporter.model.probes import ProbeCode
 from exporter.model.summaries import IndexSummary, ToolsSummary
+from exporter.upstream.allowance import Allowance
 from exporter.upstream.calls import call_if_read_only
 from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
@@ -46,11 +47,16 @@ class Reader:
         return await (self.index() if source is Source.CONNECTORS else self.tools(looked_for))
 
     async def index(self) -> IndexSummary:
-        index = await self.index_as_parsed()
-        return summarize_index(index, self.kind, hash_aliases=self.settings.hashes_aliases)
+        last, settings = self.memos.get(Source.CONNECTORS), self.settings
+        memo, how = Memo(last.validator if last else None), (self.kind, settings.hashes_aliases)
+        summarize = partial(summarize_index, kind=self.kind, hash_aliases=settings.hashes_aliases)
+        summary = await read_index(self.exchange, self.access.index_url, settings.index_fields, summarize, memo, how)
+        self.memos[Source.CONNECTORS] = memo
+        return summary
 
     async def index_as_parsed(self, on_page: Callable[[Any], object] = lambda _: None) -> Index:
-        return await read_index(self.exchange, self.access.index_url, self.settings.index_fields, on_page)
+        url, fields = self.access.index_url, self.settings.index_fields
+        return await read_index(self.exchange, url, fields, lambda index: index, Memo(), object(), on_page)
 
     async def tools(self, looked_for: frozenset[str] = frozenset()) -> ToolsSummary:
         """`looked_for` holds the names that the user wrote, which are the only ones that the summary may."""
@@ -67,13 +73,14 @@ class Reader:
 class Caller:
     """Reads as one principal, and remembers which dialect its server takes."""
 
-    __slots__ = ("_dialects", "_keyring", "_memos", "access", "kind")
+    __slots__ = ("_dialects", "_keyring", "_last", "_memos", "access", "kind")
 
     def __init__(self, access: Access, keyring: Keyring) -> None:
         self.access = access
         self.kind = Kind.UNKNOWN
         self._keyring = keyring
         self._dialects = Dialects(access)
+        self._last: Credential | None = None
         self._memos: dict[Source, Memo] = {}
 
     def preparation(self, settings: Settings) -> Awaitable[None] | None:
@@ -92,15 +99,19 @@ class Caller:
             return True
 
     async def attempt(
-        self, client: httpx.AsyncClient, settings: Settings, read: Callable[[Reader], Awaitable[T]]
+        self,
+        client: httpx.AsyncClient,
+        settings: Settings,
+        read: Callable[[Reader], Awaitable[T]],
+        allowance: Allowance | None = None,
     ) -> tuple[T | Failure, Credential | None]:
         """The outcome and the credential used. No exception is kept: its traceback would hold the reply."""
-        credential = None
+        credential, allowance = None, allowance or Allowance(settings)
         try:
             credential = await self._credential(settings)
-            reader = self._reader(client, settings, credential)
+            reader = self._reader(client, settings, credential, allowance)
             try:
-                return await _in_time(read(reader), settings), credential
+                return await _in_time(read(reader), allowance), credential
             except RefusalError as refusal:
                 if refusal.status != 401:
                     raise
@@ -109,7 +120,7 @@ class Caller:
                 if not reader.exchange.can_be_repeated or (renewed := await self._credential(settings)) == credential:
                     raise
             credential = renewed
-            return await _in_time(read(self._reader(client, settings, credential)), settings), credential
+            return await _in_time(read(self._reader(client, settings, credential, allowance)), allowance), credential
         except ReadError as error:
             failure = error.failure
         except Exception as error:
@@ -118,13 +129,24 @@ class Caller:
 
     async def _credential(self, settings: Settings) -> Credential:
         values = {source: await self._keyring.get(source, settings) for source in self.access.secrets}
-        credential = credential_of(self.access, values)
-        self.kind = credential.kind
-        return credential
+        if self._last is None or self._last.values != values:
+            self._last = credential_of(self.access, values)
+            self.kind = self._last.kind
+            self._memos.pop(Source.CONNECTORS, None)  # an ETag holds only for the caller that was given it
+        return self._last
 
-    def _reader(self, client: httpx.AsyncClient, settings: Settings, credential: Credential) -> Reader:
+    def _reader(
+        self, client: httpx.AsyncClient, settings: Settings, credential: Credential, allowance: Allowance
+    ) -> Reader:
         access = self.access
-        exchange = Exchange(client, credential.headers, context_for(access.tls), settings.limits, plain=access.is_plain)
+        exchange = Exchange(
+            client,
+            credential.headers,
+            context_for(access.tls),
+            settings.limits,
+            allowance=allowance,
+            plain=access.is_plain,
+        )
         return Reader(exchange, settings, access, credential.kind, self._dialects, self._memos)
 
     def _fit_to_show(self, failure: Failure, credential: Credential | None) -> Failure:
@@ -137,9 +159,13 @@ class Caller:
         return failure
 
 
-async def _in_time(read: Awaitable[T], settings: Settings) -> T:
+async def _in_time(read: Awaitable[T], allowance: Allowance) -> T:
     try:
-        async with asyncio.timeout(settings.timeout):
+        async with allowance.deadline():
             return await read
     except TimeoutError:
-        raise ReadError(Reason.TIMEOUT, f"no complete reply within {format_duration(settings.timeout)}") from None
+        if allowance.was_evicted:
+            raise ReadError(Reason.TIMEOUT, "a large reply stalled while others were waiting for its memory") from None
+        raise ReadError(Reason.TIMEOUT, f"no complete reply within {format_duration(allowance.timeout)}") from None
+    finally:
+        allowance.release()

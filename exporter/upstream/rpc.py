@@ -3,10 +3,11 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
 from enum import Enum, auto
 from functools import cache
+from itertools import filterfalse
 from typing import Any, Generic, TypeVar
 
 import httpx
@@ -17,6 +18,7 @@ from exporter.config.limits import Limits
 from exporter.model.failures import CREDENTIAL_REASONS, ReadError, Reason, Trouble, bad_response, past_limit
 from exporter.upstream.decoding import decode_as
 from exporter.upstream.exchange import Exchange
+from exporter.upstream.network_errors import NETWORK_ERRORS
 from exporter.upstream.refusals import RefusalError
 from exporter.upstream.sse import EventParser
 
@@ -26,6 +28,7 @@ _HANDSHAKE_REVISION = "2025-11-25"
 _ENVELOPE_REVISION = "2026-07-28"
 _CLIENT_INFO = {"name": "corespeed-exporter", "version": __version__}
 _CLOSE_SECONDS = 2
+_LINGER_SECONDS = 0.2
 _FIT_FOR_A_HEADER = re.compile(r"[ -~]{1,16384}")
 
 
@@ -59,11 +62,11 @@ def _decoder(result_type: Any) -> msgspec.json.Decoder[Message[Any]]:
     return msgspec.json.Decoder(Message[result_type])
 
 
-def decode_message(body: bytes, result_type: Any, limits: Limits) -> Message[Any]:
+def decode_message(body: bytearray, result_type: Any, limits: Limits) -> Message[Any]:
     return decode_as(body, _decoder(result_type), limits)
 
 
-Decode = Callable[[bytes, Any, Limits], Message[Any]]
+Decode = Callable[[bytearray, Any, Limits], Message[Any]]
 
 
 class Conversation:
@@ -167,10 +170,11 @@ class Conversation:
         # The server may hold the stream open after it has answered.
         async with aclosing(self.exchange.chunks(response)) as chunks:
             async for chunk in chunks:
-                for data in filter(bytes.strip, events.feed(chunk)):
+                for data in filterfalse(bytearray.isspace, events.feed(chunk)):
                     message = decode(data, result_type, limits)
                     # This stream is our request's own, so a result of the right kind counts whatever its id.
                     if self._is_answer(message) or message.result not in (None, result_type()):
+                        await _let_it_end(chunks)
                         return message
                     await self._serve(message)
                 if events.names_an_endpoint:
@@ -186,6 +190,14 @@ class Conversation:
 
     def _is_answer(self, message: Message[Any]) -> bool:
         return message.method is None and (message.id in {self._last_id, str(self._last_id)} or bool(message.error))
+
+
+async def _let_it_end(chunks: AsyncIterator[bytes]) -> None:
+    """Most servers end a stream just after its answer. Hanging up first would cost the connection."""
+    with suppress(TimeoutError, ReadError, *NETWORK_ERRORS):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            async for _ in chunks:
+                pass
 
 
 def is_event_stream(response: httpx.Response) -> bool:

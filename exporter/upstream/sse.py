@@ -12,44 +12,49 @@ class EventParser:
     def __init__(self, max_lines: int) -> None:
         self._max_lines = max_lines
         self._lines = 0
-        self._unfinished: list[bytes] = []
+        self._unfinished = bytearray()
         self._after_cr = False
-        self._data: list[bytes] = []
+        self._data: bytearray | None = None
         self._type = self._id = b""
         self.last_id = b""
         self.retry_seconds = 1.0
         self.names_an_endpoint = False  # which is how the 2024 HTTP+SSE transport begins
 
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
+    def feed(self, chunk: bytes) -> Iterator[bytearray]:
         """Yields the data of each `message` event that this chunk completes."""
         for piece in chunk.splitlines(keepends=True):
             ends_a_crlf = self._after_cr and piece == b"\n"
             self._after_cr = piece.endswith(b"\r")
             if ends_a_crlf:
                 continue
-            self._unfinished.append(piece)
+            self._unfinished += piece.rstrip(b"\r\n")
             if piece.endswith((b"\n", b"\r")):
-                line = b"".join(self._unfinished).rstrip(b"\r\n")
-                self._unfinished.clear()
+                line, self._unfinished = self._unfinished, bytearray()
                 if data := self._take(line):
                     yield data
 
-    def _take(self, line: bytes) -> bytes | None:
+    def _take(self, line: bytearray) -> bytearray | None:
+        """A line of data can be the whole list, so it is never copied."""
         self._lines += 1
-        if self._lines == 1:
-            line = line.removeprefix(codecs.BOM_UTF8)
+        if self._lines == 1 and line.startswith(codecs.BOM_UTF8):
+            del line[: len(codecs.BOM_UTF8)]
         elif self._lines > self._max_lines:
             raise past_limit("json_values", self._max_lines)
         if not line:
-            data = b"\n".join(self._data) if self._type in {b"", b"message"} else None
+            data = self._data if self._type in {b"", b"message"} else None
             self.names_an_endpoint |= self._type == b"endpoint"
-            self._data, self._type, self.last_id = [], b"", self._id
+            self._data, self._type, self.last_id = None, b"", self._id
             return data
-        field, _, value = line.partition(b":")
+        if line.startswith(b"data:") or line == b"data":
+            del line[: len(b"data: ") if line.startswith(b"data: ") else len(b"data:")]
+            if self._data is None:
+                self._data = line
+            else:
+                self._data += b"\n" + line
+            return None
+        field, _, value = bytes(line).partition(b":")
         value = value.removeprefix(b" ")
-        if field == b"data":
-            self._data.append(value)
-        elif field == b"event":
+        if field == b"event":
             self._type = value
         elif field == b"id":
             self._id = value

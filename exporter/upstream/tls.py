@@ -10,7 +10,7 @@ import httpx
 
 from exporter.config.document import ConfigError
 from exporter.config.secrets import ClientTls
-from exporter.model.failures import Trouble, unreadable
+from exporter.model.failures import Trouble, raise_if_out_of_files, unreadable
 
 
 def tls_context() -> ssl.SSLContext:
@@ -48,11 +48,13 @@ def _load(files: ClientTls, _versions: object) -> ssl.SSLContext:
 
     try:
         context = ssl.create_default_context(cafile=files.ca_file) if files.ca_file else tls_context()
-    except OSError:
+    except OSError as error:
+        raise_if_out_of_files(error)
         raise unreadable(f"tls: {files.ca_file} cannot be read as PEM certificates", Trouble.TLS_FILES) from None
     try:
         if files.cert_file:
             context.load_cert_chain(files.cert_file, files.key_file, refuse_passphrase)
-    except OSError:
+    except OSError as error:
+        raise_if_out_of_files(error)
         raise unreadable("tls: cert_file and key_file are not a readable PEM pair", Trouble.TLS_FILES) from None
     return context

@@ -33,9 +33,9 @@ class Listing:
     def __init__(self, conversation: Conversation, memo: Memo) -> None:
         self.conversation = conversation
         self.digests: list[bytes] = []
-        self._bodies: list[bytes] = []
+        self._bodies: list[bytearray] = []
         self._memo = memo
-        self._latest = b"", b""
+        self._latest = b"", bytearray()
 
     def definitions(self) -> Iterator[tuple[str, Definition]]:
         for body in self._bodies:
@@ -67,7 +67,7 @@ class Listing:
                 raise past_limit("pages", limits.pages)
             page = await self.read_page({"cursor": page.next_cursor})
 
-    def _outline_of(self, body: bytes, _type: Any, limits: Limits) -> Message[Any]:
+    def _outline_of(self, body: bytearray, _type: Any, limits: Limits) -> Message[Any]:
         digest = reply_digest(body)
         self._latest, key = (digest, body), (digest, limits.json_values)
         known: Message[Any] | None = self._memo.recall(key)
@@ -80,7 +80,7 @@ class Listing:
                 self._memo.keep(key, message)
         return message
 
-    def _tools_in(self, body: bytes) -> list[msgspec.Raw]:
+    def _tools_in(self, body: bytearray) -> list[msgspec.Raw]:
         page = decode_message(body, _Page, self.conversation.exchange.limits).result
         assert page is not None
         return list(page.tools)

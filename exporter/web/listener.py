@@ -6,8 +6,8 @@ import os
 import ssl
 import time
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -21,11 +21,16 @@ from exporter.ledger.book import Ledger
 from exporter.metrics.exposition import Exposition
 from exporter.model.moments import moment
 from exporter.web import pages
+from exporter.web.connections import Connections
 from exporter.web.passwords import Passwords, TooManyChecksError
 from exporter.web.rendering import HEADERS, render
 
+T = TypeVar("T")
+
 _OPEN_ROUTES = {"/-/healthy", "/-/ready"}
 _IDLE_SECONDS = 75
+_HANDSHAKE_SECONDS = 10
+_UNREAD_SECONDS = 15
 _SCRAPE_TURN_SECONDS = 0.02
 _PAGES = {"/": pages.overview, "/principal": pages.principal, "/toolset": pages.toolset}
 
@@ -40,7 +45,7 @@ class Listener:
         self._is_ticking = is_ticking
         self._notice = notice
         self._passwords = Passwords()
-        app = web.Application(middlewares=[self._require_password])
+        app = web.Application(middlewares=[self._admit])
         for route in _PAGES:
             app.router.add_get(route, self._page)
         app.router.add_get("/metrics", self._metrics)
@@ -55,15 +60,25 @@ class Listener:
         if self.config.tls:
             self.config.tls.sni_callback = self._use_current_certificate
         await self._runner.setup()
+        assert self._runner.server
+        self._connections = Connections(self._runner.server)
         try:
-            await web.TCPSite(self._runner, host or None, port, ssl_context=self.config.tls, backlog=1024).start()
+            self._server = await asyncio.get_running_loop().create_server(
+                self._connections,
+                host or None,
+                port,
+                ssl=self.config.tls,
+                backlog=1024,
+                ssl_handshake_timeout=_HANDSHAKE_SECONDS if self.config.tls else None,
+            )
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "the host does not resolve"
             raise ConfigError(f"listen: cannot listen on {listen}: {cause}") from None
-        host, port = self._runner.addresses[0][:2]
+        host, port = self._server.sockets[0].getsockname()[:2]
         return f"{'https' if self.config.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
     async def close(self) -> None:
+        self._server.close()
         await self._runner.cleanup()
         self._passwords.close()
 
@@ -73,7 +88,8 @@ class Listener:
             connection.context = self.config.tls
 
     @web.middleware
-    async def _require_password(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._connections.heard_from(request.protocol)
         if self.config.users and request.path not in _OPEN_ROUTES:
             try:
                 accepted = await self._passwords.accepts(request.headers.get("Authorization", ""), self.config.users)
@@ -90,6 +106,8 @@ class Listener:
 
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         accept, names = request.headers.get("Accept", ""), request.query.getall("name[]", [])
+        async for _ in _in_turns(self._exposition.catch_up()):
+            pass
         content_type, chunks = self._exposition.scrape(accept, names)
         response = web.StreamResponse(headers={"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"})
         compressor = None
@@ -97,16 +115,17 @@ class Listener:
             response.headers["Content-Encoding"] = "gzip"
             # The fastest level: series are so repetitive that the others gain little.
             compressor = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
-        pause_at = time.monotonic() + _SCRAPE_TURN_SECONDS
-        with suppress(ConnectionError):  # the scraper gave up
+        try:
             await response.prepare(request)
             if request.method != "HEAD":
-                for chunk in chunks:
-                    await response.write(compressor.compress(chunk) if compressor else chunk)
-                    if time.monotonic() > pause_at:  # polls go on during a long scrape
-                        await asyncio.sleep(0)
-                        pause_at = time.monotonic() + _SCRAPE_TURN_SECONDS
-                await response.write_eof(compressor.flush() if compressor else b"")
+                async for chunk in _in_turns(chunks):
+                    async with asyncio.timeout(_UNREAD_SECONDS):
+                        await response.write(compressor.compress(chunk) if compressor else chunk)
+                async with asyncio.timeout(_UNREAD_SECONDS):
+                    await response.write_eof(compressor.flush() if compressor else b"")
+        except (ConnectionError, TimeoutError):  # the scraper gave up, or has stopped reading
+            if request.transport:
+                request.transport.abort()
         return response
 
     async def _page(self, request: web.Request) -> web.Response:
@@ -116,6 +135,16 @@ class Listener:
         response = web.Response(text=text, status=page.status, content_type="text/html", headers=HEADERS)
         response.enable_compression()
         return response
+
+
+async def _in_turns(steps: Iterator[T]) -> AsyncIterator[T]:
+    """So that polls go on during a long scrape."""
+    pause_at = time.monotonic() + _SCRAPE_TURN_SECONDS
+    for step in steps:
+        yield step
+        if time.monotonic() > pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + _SCRAPE_TURN_SECONDS
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

@@ -80,7 +80,7 @@ def test_the_marker_shows_nowhere(configure, start, upstream, world, org, entry,
     exporter.popen.wait()
     written = [path for path in set(tmp_path.rglob("*")) - ours if path.is_file()]
 
-    assert scrape.labels("source_failure", "reason") == set(Reason) - {Reason.INTERNAL}
+    assert scrape.labels("source_failure", "reason") == set(Reason) - {Reason.INTERNAL, Reason.OUT_OF_FILES}
     assert scrape.labels("probe_failure", "code", principal="p0") == {"payment_required", "not_read_only", "not_listed"}
     assert [path.name for path in written] == ["exporter-0.log"]
     assert "source read" in exporter.output

@@ -199,7 +199,7 @@ def test_a_calm_fleet_that_goes_blind_and_its_history_over_shards_and_replicas(
     )
     until(prometheus, "corespeed:org:broken == 0")
     history = draw(prometheus, "history")
-    assert [*map(history.stat, ["Median time to reauthorize", "Breaks", "Something broken"])] == [
+    assert [*map(history.stat, ["Reauth time, median", "Breaks", "Something broken"])] == [
         "None mended",
         "0",
         "0.0%",
@@ -218,7 +218,7 @@ def test_a_calm_fleet_that_goes_blind_and_its_history_over_shards_and_replicas(
     assert [each.scrape().value("reauth_duration_seconds_count", connector="notion") for each in shards] == [2, 2, 2]
     look(history, "history")
     assert history.stat("Breaks") == "3"
-    assert 6 <= float(history.stat("Median time to reauthorize").removesuffix(" s")) <= lasted[0] + 5
+    assert 6 <= float(history.stat("Reauth time, median").removesuffix(" s")) <= lasted[0] + 5
     assert cells(history, "Breaks by connector", "Connector", "Breaks") == [("notion", "2"), ("figma", "1")]
     assert cells(history, "Breaks by team", "Team", "Breaks") == [("docs", "2"), ("no team", "1")]
     assert cells(history, "Worst accounts", "Account", "Owner") == [("docs", "-"), ("drafts", "p0")]

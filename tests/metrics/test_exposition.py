@@ -61,7 +61,11 @@ def test_it_equals_the_librarys_output_after_every_change(steps, accept):
 
     def compare():
         got_type, chunks = exposition.scrape(accept)
-        assert (got_type, b"".join(chunks)) == (content_type, encoder(exposition.registry))
+        body = b"".join(chunks)
+        assert (got_type, body) == (content_type, encoder(exposition.registry))
+        name = b"corespeed__source__up" if "dots" in accept else b"corespeed_source_up"
+        filtered = b"".join(exposition.scrape(accept, ["corespeed_source_up"])[1]).removesuffix(b"# EOF\n")
+        assert filtered == b"".join(re.findall(rb"(?m)^(?:# \w+ )?" + name + rb"[ {].*\n", body))
 
     for principal, kind, accounts_read, listed, results, pause in steps:
         everyone[principal.name] = principal

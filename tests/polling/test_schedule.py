@@ -1,9 +1,7 @@
-"""When reads happen. The poller runs in this process, on a clock that the test moves."""
+"""When reads and probes happen."""
 
 import asyncio
-import random
 import time
-from itertools import pairwise
 
 import pytest
 import time_machine
@@ -11,67 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exporter.config.loading import load_config
-from exporter.config.principals import Roster
 from exporter.daemon import Daemon
-from exporter.ledger.book import Ledger
-from exporter.model import moments
-from exporter.polling import jobs, poller, workers
-from exporter.polling.poller import Poller
 from exporter.polling.schedule import next_slot
 from exporter.simulator import faults
-from tests import ledgers
-
-
-class Drive:
-    """Stands in for the poller's `time` module, and ticks it once for each simulated second."""
-
-    def __init__(self, upstream, config):
-        self.now, self.upstream, self.config = 0.0, upstream, config
-        self.ledger = Ledger(config.settings, ledgers.at(0))
-        self.sent = []
-
-    def monotonic(self):
-        return self.now
-
-    def time(self):
-        return self.now
-
-    def start(self):
-        self.poller = Poller(self.ledger, lambda *_: None)
-        self.ledger.follow(self.config.settings, Roster().scan(self.config).principals, ledgers.at(0))
-        self.poller.follow_the_ledger()
-
-    async def run(self, seconds):
-        for _ in range(seconds):
-            await self.poller.tick()
-            await self.poller._workers.drain()
-            while self.upstream.seen:
-                seen = self.upstream.seen.popleft()
-                self.sent.append((self.now, seen.caller, seen.rpc.get("method", "index")))
-            self.now += 1
-
-    def times(self, method="index", caller=None):
-        return [at for at, who, what in self.sent if what == method and caller in {None, who}]
-
-    def gaps(self, method="index", caller=None):
-        return [later - earlier for earlier, later in pairwise(self.times(method, caller))]
-
-
-@pytest.fixture
-def drive(configure, upstream, monkeypatch, stack):
-    runner = stack.enter_context(asyncio.Runner())
-    random.seed(1)
-
-    def drive(*principals, **settings):
-        drive = Drive(upstream, load_config(configure(*principals, **{"interval": "60s", **settings})))
-        for module in jobs, moments, poller, workers:
-            monkeypatch.setattr(module, "time", drive)
-        drive.start()
-        stack.callback(lambda: runner.run(drive.poller.close()))
-        drive.advance = lambda seconds: runner.run(drive.run(seconds))
-        return drive
-
-    return drive
 
 
 def test_everyone_is_read_at_start_and_then_at_their_own_phase(drive, world, org):
@@ -167,23 +107,51 @@ def test_a_change_in_the_index_costs_no_request_without_tools_interval(drive, do
     assert clock.times() == clock.times("tools/list")
 
 
-def test_a_probe_runs_at_start_and_every_15_minutes_whatever_its_outcome(drive, upstream, entry, bot):
+def test_a_probe_waits_two_polls_and_runs_every_15_minutes_whatever_its_outcome(drive, upstream, entry, bot):
     upstream.fault_for = lambda seen: faults.reset if seen.rpc.get("method") == "tools/call" else None
     clock = drive(entry(bot, probes=[{"name": "p", "tool": "notion__search"}]))
-    clock.advance(1900)
-    assert clock.times("tools/call") == [0, 900, 1800]
+    clock.advance(2000)
+    assert clock.times("tools/call") == [120, 1020, 1920]
     result = clock.ledger.principals["bot"].probes["p"]
     assert (result.code, result.consecutive_failures) == ("network", 3)
 
 
 def test_a_probe_waits_while_its_principal_is_rate_limited(drive, upstream, entry, bot):
     clock = drive(entry(bot, probes=[{"name": "p", "tool": "notion__search", "interval": "100s"}]), interval="10s")
-    clock.advance(20)
+    clock.advance(25)
     upstream.fail(faults.refuse(429, "rate_limit_exceeded", {"Retry-After": "300"}))
     clock.advance(12)
     upstream.faults.clear()
     clock.advance(350)
     assert 300 < clock.gaps("tools/call")[0] < 370
+
+
+def test_a_reload_repeats_no_probe_whose_call_is_unchanged(drive, configure, entry, bot):
+    probe = {"name": "p", "tool": "notion__search", "interval": "1h"}
+    clock = drive(entry(bot, probes=[probe]), interval="10s")
+    clock.advance(30)
+    for change, settings in ({"interval": "300s"}, {}), ({"name": "q"}, {}), ({}, {"index_fields": {"alias": "a"}}):
+        probe |= change
+        clock.reload(configure(entry(bot, probes=[probe]), interval="10s", **settings))
+        clock.advance(40)
+        assert list(clock.ledger.principals["bot"].probes) == [probe["name"]]
+    clock.advance(200)
+    clock.reload(configure(entry(bot, probes=[{**probe, "arguments": {"q": 1}}]), interval="10s"))
+    clock.advance(30)
+    assert clock.times("tools/call") == [20, 320, 370]
+
+
+def test_a_blip_of_401s_costs_one_poll_and_a_revoked_key_is_soon_spared(drive, upstream, world, bot):
+    clock = drive(bot, interval="10s")
+    clock.advance(25)
+    upstream.fail(faults.refuse(401, "invalid_api_key"))
+    clock.advance(20)
+    upstream.faults.clear()
+    clock.advance(11)
+    assert clock.ledger.principals["bot"].index.is_current(clock.now)
+    world.revoke(bot)
+    clock.advance(700)
+    assert clock.gaps()[-3:] == [10, 300, 300]
 
 
 def run_daemon(path, scenario):

@@ -1,7 +1,11 @@
 """The whole index, page after page. Nothing is returned of one that could not be read to its end."""
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Hashable
+from http import HTTPStatus
+from typing import Any, NamedTuple, TypeVar
+
+import httpx
 
 from exporter.config.index_fields import IndexFields
 from exporter.config.limits import Limits
@@ -12,38 +16,83 @@ from exporter.upstream.exchange import Exchange
 from exporter.upstream.index.paging import Onward, Received, find_onward, next_url, paging_error
 from exporter.upstream.index.parsing import Index, IndexAccount, misfit, parse_page, transformed
 from exporter.upstream.index.signs import Signs
+from exporter.upstream.memo import Memo, Validator, reply_digest
 from exporter.upstream.refusals import RefusalError, error_code
+
+T = TypeVar("T")
+
+_FIT_TO_ECHO = re.compile(r"[ -~]{1,256}")
+
+
+class _Reply(NamedTuple):
+    response: httpx.Response
+    body: bytearray
+    link: str | None  # the next page's address, if a Link header gives one
 
 
 async def read_index(
-    exchange: Exchange, first: str, fields: IndexFields, on_page: Callable[[Any], object] = lambda _: None
-) -> Index:
+    exchange: Exchange,
+    first: str,
+    fields: IndexFields,
+    finish: Callable[[Index], T],
+    memo: Memo,
+    how: Hashable,
+    on_page: Callable[[Any], object] = lambda _: None,
+) -> T:
+    """`how` stands for all that `finish` depends on. No page is decoded unless one differs from what `memo` knows."""
     pages, url, visited = IndexPages(fields, exchange.limits), first, {first}
+    key: Hashable = first, fields, exchange.limits, how
+    undecoded: list[_Reply] = []
+
+    def decode() -> Onward | tuple[T]:
+        for reply in undecoded:
+            document = _document_of(reply, exchange.limits)
+            on_page(document)
+            onward = pages.add(document, reply.link)
+        undecoded.clear()
+        return onward or (finish(pages.whole()),)
+
     while True:
-        reply, link = await _fetch(exchange, url)
-        on_page(reply)
-        if (onward := pages.add(reply, link)) is None:
-            return pages.whole()
-        url = next_url(onward, url, first, fields)
+        validator = memo.validator if url is first and memo.validator and memo.validator.asked == key else None
+        reply = await _fetch(exchange, url, validator)
+        asked, key = key, (key, reply_digest(reply.body), reply.link)
+        if validator and reply.response.status_code == HTTPStatus.NOT_MODIFIED:
+            unchanged: T = memo.keep(validator.key, validator.outcome)[0]
+            return unchanged
+        undecoded.append(reply)
+        outcome = memo.get(key, decode)
+        if not isinstance(outcome, Onward):
+            # Only for an index of one page, since a 304 gives no page to decode beside those that changed.
+            etag = reply.response.headers.get("etag", "") if url is first else ""
+            memo.validator = Validator(etag, asked, key, outcome) if _FIT_TO_ECHO.fullmatch(etag) else None
+            return outcome[0]
+        url = next_url(outcome, url, first, fields)
         if url in visited:
-            raise paging_error(f"repeats a cursor in {onward.found_in}, so its pages never end")
+            raise paging_error(f"repeats a cursor in {outcome.found_in}, so its pages never end")
         if len(visited) >= exchange.limits.pages:
             raise past_limit("pages", exchange.limits.pages)
         visited.add(url)
 
 
-async def _fetch(exchange: Exchange, url: str) -> tuple[Any, str | None]:
-    """The JSON, and the next page's address if a Link header gives one."""
-    async with exchange.request("GET", url, {"Accept": "application/json"}) as response:
+async def _fetch(exchange: Exchange, url: str, validator: Validator | None) -> _Reply:
+    headers = {"Accept": "application/json", **({"If-None-Match": validator.etag} if validator else {})}
+    async with exchange.request("GET", url, headers) as response:
+        if validator and response.status_code == HTTPStatus.NOT_MODIFIED:
+            return _Reply(response, bytearray(), None)
         await exchange.raise_for_refusal(response)
-        reply = decode_any(await exchange.body(response), exchange.limits)
+        body = await exchange.body(response)
+    links = (link["url"] for link in response.links.values() if "next" in link.get("rel", "").lower().split())
+    return _Reply(response, body, next(links, None))
+
+
+def _document_of(reply: _Reply, limits: Limits) -> Any:
+    document = decode_any(reply.body, limits)
     # An empty list beside an error would read as every account removed.
-    if isinstance(reply, dict) and (
-        reply.get("error") or reply.get("errors") or False in (reply.get("success"), reply.get("ok"))
+    if isinstance(document, dict) and (
+        document.get("error") or document.get("errors") or False in (document.get("success"), document.get("ok"))
     ):
-        raise RefusalError(response, error_code(reply))
-    links = response.links.values()
-    return reply, next((link["url"] for link in links if "next" in link.get("rel", "").lower().split()), None)
+        raise RefusalError(reply.response, error_code(document))
+    return document
 
 
 class IndexPages:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from exporter.config.secrets import FromCommand, FromFile, FromVariable, Secret
-from exporter.model.failures import Trouble, unreadable
+from exporter.model.failures import Trouble, raise_if_out_of_files, unreadable
 
 MAX_SECRET_BYTES = 16 * 1024
 
@@ -50,6 +50,7 @@ async def run_command(source: FromCommand) -> str:
         )
     except BaseException as error:
         os.close(ours)
+        raise_if_out_of_files(error)
         if isinstance(error, OSError):
             raise unreadable(f"{source} cannot be started: {error.strerror}", Trouble.COMMAND) from None
         raise
@@ -72,6 +73,7 @@ def _open(source: FromFile) -> int:
     try:
         return os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)  # or a pipe with no writer would stop the loop
     except OSError as error:
+        raise_if_out_of_files(error)
         raise unreadable(f"{source}: {error.strerror}") from None
 
 

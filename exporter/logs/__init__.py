@@ -5,17 +5,20 @@ import os
 import sys
 import traceback
 from pathlib import Path
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
+from exporter.logs.writing import Sink
 from exporter.text import printable, redact
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("exporter")
+sink = Sink()
 
 
 def configure(level: str, log_format: str) -> None:
-    on_terminal = sys.stderr.isatty()
+    on_terminal = bool(sys.stderr and sys.stderr.isatty())
     renderer: Processor
     if log_format == "console" or (log_format == "auto" and on_terminal):
         colors = on_terminal and not os.environ.get("NO_COLOR")
@@ -31,9 +34,9 @@ def configure(level: str, log_format: str) -> None:
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(cast("TextIO", sink)),
     )
-    handler = logging.StreamHandler(sys.stderr)
+    handler = logging.StreamHandler(sink)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=[_first_line, *shared])
     )
