@@ -19,11 +19,8 @@ lint: $(UV)
 	$(RUN) python -m scripts.generate --check
 	$(RUN) lint-imports --no-cache --no-logo
 
-generate: dashboards
+generate dashboards: $(UV)
 	$(RUN) python -m scripts.generate
-
-dashboards: $(UV)
-	$(RUN) python -m dashboards
 
 bench: $(UV)
 	scripts/fetch-tools blackbox_newer prometheus

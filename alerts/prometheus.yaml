@@ -1,9 +1,9 @@
-# A whole Prometheus config for one exporter on this host, or three sections to paste into yours.
+# Made by `corespeed-exporter generate prometheus`. A whole config, or three sections to paste into yours.
 scrape_configs:
-  - job_name: corespeed # the rules work under any name
+  - job_name: corespeed
     scrape_interval: 30s
     static_configs:
-      - targets: [127.0.0.1:19877]
+      - targets: ["127.0.0.1:19877"]
 
 rule_files:
   - rules.yaml
@@ -11,4 +11,4 @@ rule_files:
 alerting:
   alertmanagers:
     - static_configs:
-        - targets: [127.0.0.1:9093]
+        - targets: ["127.0.0.1:9093"]

@@ -179,7 +179,7 @@ def listing(
         each for each in labels if each in {"code", "reason"}
     ]
     for name in wide:
-        panel.override_by_name(name, [model.DynamicConfigValue("custom.minWidth", _WIDE_COLUMN_WIDTH)])
+        panel.override_by_name(name, [model.DynamicConfigValue("custom.width", _WIDE_COLUMN_WIDTH)])
     titles = {label: label.replace("_", " ").capitalize() for label in labels}
     organize = {
         "excludeByName": {"Time": True},

@@ -47,6 +47,10 @@ class Daemon:
         self._listener = Listener(self.ledger, self._exposition, self.config.web, self._is_ticking, notice)
         self._timers = Timers()
 
+    @property
+    def last_tick(self) -> float:
+        return self._poller.last_tick
+
     async def start(self) -> str:
         # Principals first: a scrape that found none would read as their removal.
         self._apply(self._roster.scan(self.config))
@@ -87,9 +91,14 @@ class Daemon:
         for folder in scan.unreadable.keys() - self.config.key_folders:
             self._files.add(folder)  # so that creating it tries again
             raise ConfigError(scan.unreadable[folder])
-        before, after = (each.web.tls and each.web.tls.minimum_version for each in (self.config, config))
+        before, after = self.config.web.fixed_at_start, config.web.fixed_at_start
         if before != after:
-            raise ConfigError("tls_server_config: switching TLS on or off, or min_version, needs a restart")
+            changed = (
+                ", ".join(sorted(key for key in before if before[key] != after.get(key))) if before and after else ""
+            )
+            raise ConfigError(f"tls_server_config: {changed or 'switching TLS on or off'} needs a restart")
+        if self.config.web.users and not (config.web.users or config.web.tls):
+            raise ConfigError("basic_auth_users: dropping the last password needs a restart")
 
     def _schedule(self) -> None:
         self._timers.every("tick", self._poller.tick_seconds, self._poller.tick)
@@ -104,7 +113,12 @@ class Daemon:
         ours = [each for each in scan.principals if each.belongs_to(settings.shard)]
         journal.write(self.ledger.follow(settings, ours, moment()))
         self._poller.follow_the_ledger()
-        warnings = {*scan.unreadable.values(), *scan.warnings, *remarks(self.ledger, moment(), whole_fleet=False)}
+        warnings = {
+            *scan.unreadable.values(),
+            *scan.warnings,
+            *self.config.web.warnings,
+            *remarks(self.ledger, moment(), whole_fleet=False),
+        }
         for warning in sorted(warnings - self._warned):
             log.warning(warning)
         self._warned = warnings
@@ -130,4 +144,4 @@ class Daemon:
             await self.reload()
 
     def _is_ticking(self) -> bool:
-        return time.monotonic() - self._poller.last_tick < _STUCK_SECONDS
+        return time.monotonic() - self.last_tick < _STUCK_SECONDS

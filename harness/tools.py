@@ -16,6 +16,8 @@ _INSTALL = {
     "amtool": "apt-get install prometheus-alertmanager",
     "prometheus-blackbox-exporter": "apt-get install prometheus-blackbox-exporter",
     "chromium": "apt-get install chromium",
+    "systemd-analyze": "apt-get install systemd",
+    "bash": "apt-get install bash",
     "git": "apt-get install git",
     "helm": f"{_CONDA} kubernetes-helm",
     "kubectl": f"{_CONDA} kubernetes-client",

@@ -1,16 +1,23 @@
 """`make generate`: rewrites the files that are made from the code. `--check` names the stale ones instead."""
 
 import json
+import re
 import sys
 
+from dashboards.history import history
+from dashboards.overview import overview
+from dashboards.parts import to_json
+from dashboards.principal import principal
 from exporter.config.alerts import Alerts
 from exporter.config.settings import Settings
 from exporter.generate import routing
+from exporter.generate.prometheus import prometheus
 from exporter.generate.rules import OVERVIEW, rules, skeleton
 from exporter.generate.tokens import values_of
 from harness import ROOT
 
 CHART = "helm/corespeed-exporter"
+PACKAGED = "exporter/generate/files"
 
 
 def chart_schema() -> str:
@@ -35,9 +42,24 @@ def chart_schema() -> str:
     return by_hand + heading + ",\n".join(lines) + "\n    }}\n  }\n}\n"
 
 
+def standalone_runbooks() -> str:
+    """With the table of causes that they refer to, and no link to a page that would not be beside them."""
+    causes = (ROOT / "docs/metrics.md").read_text().partition("\n## Causes\n")[2].partition("\n## ")[0]
+    text = (ROOT / "docs/runbooks.md").read_text().replace("(metrics.md#causes)", "(#causes)")
+    return re.sub(r"\[([^]]*)\]\(\w+\.md[^)]*\)", r"\1", f"{text}\n## Causes\n{causes}")
+
+
 def files() -> dict[str, str]:
     defaults = Alerts()
+    boards = {"overview": overview(), "principal": principal(), "history": history()}
     return {
+        **{
+            f"{folder}/{name}.json": text
+            for name, text in zip(boards, map(to_json, boards.values()), strict=True)
+            for folder in ("dashboards", f"{CHART}/files/dashboards", PACKAGED)
+        },
+        f"{PACKAGED}/runbooks.md": standalone_runbooks(),
+        "alerts/prometheus.yaml": prometheus(Settings.model_construct()),
         "alerts/rules.yaml": rules(defaults),
         "alerts/alertmanager.yaml": routing.alertmanager(Settings.model_construct()),
         f"alerts/{routing.TEMPLATES_FILE}": routing.templates(),

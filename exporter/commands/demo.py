@@ -10,6 +10,7 @@ import uvloop
 
 from exporter.commands import Exit
 from exporter.commands.serve import run_until_signalled
+from exporter.commands.supervisor import Supervisor
 from exporter.config.document import Document
 from exporter.config.loading import Config, validate_settings
 from exporter.config.settings import ENV_PREFIX
@@ -45,7 +46,7 @@ async def _demo() -> NoReturn:
     print("The page follows the story as it happens. Ctrl-C stops it.\n", flush=True)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(story.play(lambda event: print(f"[simulated] {event}", flush=True)))
-        await run_until_signalled(daemon)
+        await run_until_signalled(daemon, Supervisor())
 
 
 def _principals(story: Story) -> list[dict[str, Any]]:

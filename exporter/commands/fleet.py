@@ -22,7 +22,7 @@ def load_fleet(path: Path | None, names: Sequence[str] = ()) -> tuple[Settings, 
         raise ConfigError(*scan.unreadable.values())
     if not scan.principals:
         raise ConfigError(*scan.warnings)
-    for warning in scan.warnings:
+    for warning in *scan.warnings, *config.web.warnings:
         log.warning(warning)
     return config.settings, scan.principals
 

@@ -1,24 +1,52 @@
-"""`generate`: prints a file for another program. It needs no credential and no network."""
+"""`generate`: makes files for other programs. It needs no credential and no network."""
 
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 from exporter.commands import Exit
+from exporter.config.document import ConfigError
 from exporter.config.loading import load_settings
-from exporter.generate import routing
+from exporter.generate import copies, routing
+from exporter.generate.prometheus import prometheus
 from exporter.generate.rules import rules
+from exporter.generate.systemd import unit
+from exporter.logs import log
+from exporter.text import printable
 
 
 def run(arguments: Namespace) -> Exit:
-    settings = load_settings(arguments.config)
-    match arguments.what:
-        case "rules":
-            text = rules(settings.alerts)
-        case "alertmanager":
-            text = routing.alertmanager(settings)
-        case "templates":
-            text = routing.templates()
-        case _:
-            text = routing.stack_values(settings)
-    sys.stdout.buffer.write(text.encode())  # these files are UTF-8 whatever the locale
+    if (arguments.what == "dashboards") != bool(arguments.output):
+        raise ConfigError("--output DIR goes with dashboards, which are several files; the rest are printed")
+    if arguments.output:
+        _write_dashboards(arguments.output)
+    else:
+        sys.stdout.buffer.write(_text(arguments.what, arguments.config).encode())  # UTF-8 whatever the locale
     return Exit.FINE
+
+
+def _text(what: str, config: Path | None) -> str:
+    settings = load_settings(config)
+    if what == "systemd":
+        text, warnings = unit(settings, config)
+        for warning in warnings:
+            log.warning(warning)
+        return text
+    return {
+        "rules": lambda: rules(settings.alerts),
+        "prometheus": lambda: prometheus(settings),
+        "alertmanager": lambda: routing.alertmanager(settings),
+        "templates": routing.templates,
+        "stack-values": lambda: routing.stack_values(settings),
+        "runbooks": copies.runbooks,
+    }[what]()
+
+
+def _write_dashboards(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in sorted(copies.dashboards().items()):
+            (path := folder / f"corespeed-{name}").write_text(text, "utf-8")
+            print(printable(str(path)))
+    except OSError as error:
+        raise ConfigError(f"--output: {error.filename}: {error.strerror}") from None

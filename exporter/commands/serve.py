@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 from argparse import Namespace
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ import uvloop
 from exporter import logs
 from exporter.commands import Exit
 from exporter.commands.process import prepare_to_stay
+from exporter.commands.supervisor import Supervisor
 from exporter.config.loading import load_config
 from exporter.daemon import Daemon
 from exporter.logs import log
@@ -22,28 +24,50 @@ _SHUTDOWN_SECONDS = 3
 
 def run(arguments: Namespace) -> Exit:
     async def serve() -> NoReturn:
-        daemon = Daemon(partial(load_config, arguments.config))
+        supervisor, daemon = Supervisor(), Daemon(partial(load_config, arguments.config))
         await daemon.start()
-        await run_until_signalled(daemon)
+        await run_until_signalled(daemon, supervisor)
 
     prepare_to_stay()
     logs.sink.detach()
     uvloop.run(serve())
 
 
-async def run_until_signalled(daemon: Daemon) -> NoReturn:
+async def run_until_signalled(daemon: Daemon, supervisor: Supervisor) -> NoReturn:
     received: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         asyncio.get_running_loop().add_signal_handler(number, received.put_nowait, number)
+    supervisor.tell("READY=1")
+    watchdog = asyncio.create_task(_feed_the_watchdog(daemon, supervisor))
     reloads: set[asyncio.Task[None]] = set()
     while await received.get() is signal.SIGHUP:
         if len(reloads) < 2:  # one that has yet to begin will see every change so far
-            reloads.add(task := asyncio.create_task(daemon.reload()))
+            reloads.add(task := asyncio.create_task(_reload(daemon, supervisor)))
             task.add_done_callback(reloads.discard)
 
     log.info("stopping")
+    supervisor.tell("STOPPING=1")
+    watchdog.cancel()
     with suppress(TimeoutError):
         await asyncio.wait_for(daemon.close(), _SHUTDOWN_SECONDS)
     logs.sink.drain(1)
     # A normal exit joins every thread, and one stuck in a DNS lookup cannot be cancelled.
     os._exit(Exit.FINE)
+
+
+async def _reload(daemon: Daemon, supervisor: Supervisor) -> None:
+    supervisor.tell_reloading()
+    try:
+        await daemon.reload()
+    finally:
+        refused = "The changed settings were refused; see the log" if daemon.ledger.reload_problem else ""
+        supervisor.tell("READY=1", f"STATUS={refused}")
+
+
+async def _feed_the_watchdog(daemon: Daemon, supervisor: Supervisor) -> None:
+    """Only while the scheduler ticks. The upstream's health is no reason for a restart."""
+    while supervisor.watchdog_seconds:
+        fed_at = time.monotonic()
+        await asyncio.sleep(supervisor.watchdog_seconds / 3)
+        if daemon.last_tick > fed_at:
+            supervisor.tell("WATCHDOG=1")

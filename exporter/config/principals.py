@@ -84,7 +84,7 @@ class Roster:
         unreadable = {}
         for folder in config.key_folders:
             try:
-                self._listings[folder] = _key_files(folder)
+                self._listings[folder] = key_files(folder)
             except OSError as error:
                 unreadable[folder] = f"key folder {folder}: {error.strerror}"
         last = self._last
@@ -118,7 +118,7 @@ class Roster:
         return scan
 
 
-def _key_files(folder: Path) -> list[str]:
+def key_files(folder: Path) -> list[str]:
     # A dangling link counts: its principal is then unreadable, not gone.
     with os.scandir(folder) as entries:
         return sorted(entry.name for entry in entries if not entry.name.startswith(".") and not _is_folder(entry))

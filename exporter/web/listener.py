@@ -21,9 +21,9 @@ from exporter.ledger.book import Ledger
 from exporter.metrics.exposition import Exposition
 from exporter.model.moments import moment
 from exporter.web import pages
+from exporter.web.admission import Admission
 from exporter.web.connections import Connections
-from exporter.web.passwords import Passwords, TooManyChecksError
-from exporter.web.rendering import HEADERS, render
+from exporter.web.rendering import ASSETS, HEADERS, render
 
 T = TypeVar("T")
 
@@ -44,11 +44,14 @@ class Listener:
         self._exposition = exposition
         self._is_ticking = is_ticking
         self._notice = notice
-        self._passwords = Passwords()
+        self._admission = Admission()
         app = web.Application(middlewares=[self._admit])
         for route in _PAGES:
             app.router.add_get(route, self._page)
         app.router.add_get("/metrics", self._metrics)
+        for route in ASSETS:
+            app.router.add_get(route, self._asset)
+        app.on_response_prepare.append(self._add_headers)
         for route in _OPEN_ROUTES:
             app.router.add_get(route, self._health)
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
@@ -80,7 +83,7 @@ class Listener:
     async def close(self) -> None:
         self._server.close()
         await self._runner.cleanup()
-        self._passwords.close()
+        self._admission.close()
 
     def _use_current_certificate(self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
         """Runs in every handshake, with or without a server name, so a reload can renew the certificate."""
@@ -90,14 +93,19 @@ class Listener:
     @web.middleware
     async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         self._connections.heard_from(request.protocol)
-        if self.config.users and request.path not in _OPEN_ROUTES:
-            try:
-                accepted = await self._passwords.accepts(request.headers.get("Authorization", ""), self.config.users)
-            except TooManyChecksError:
-                raise web.HTTPTooManyRequests(headers={"Retry-After": "1"}) from None
-            if not accepted:
-                raise web.HTTPUnauthorized(headers={"WWW-Authenticate": 'Basic realm="corespeed-exporter"'})
+        await self._admission.check(request, self.config, is_health_check=request.path in _OPEN_ROUTES)
         return await handler(request)
+
+    async def _add_headers(self, _request: web.Request, response: web.StreamResponse) -> None:
+        for name, value in self.config.headers.items():
+            if name == "Content-Security-Policy":
+                response.headers.add(name, value)  # a browser enforces both
+            else:
+                response.headers[name] = value
+
+    async def _asset(self, request: web.Request) -> web.Response:
+        content_type, text = ASSETS[request.path]
+        return web.Response(text=text, content_type=content_type, headers=HEADERS)
 
     async def _health(self, _request: web.Request) -> web.Response:
         if not self._is_ticking():

@@ -1,7 +1,5 @@
 """A page as HTML, in which text from users and the upstream stays text, and reads as it was written."""
 
-import base64
-import hashlib
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -21,21 +19,19 @@ from exporter.text import counted, printable, some_of
 from exporter.web import badges, cards
 from exporter.web.pages import Page
 
-_STYLE, _SCRIPT = (
-    files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("status.css", "live.js")
-)
+# Files of their own, so that they also pass a web config's `default-src 'self'`.
+ASSETS = {
+    f"/{name}": (content_type, files(__package__).joinpath("templates", name).read_text("utf-8"))
+    for name, content_type in {"status.css": "text/css", "live.js": "text/javascript"}.items()
+}
 # Controls, and the marks that would turn round the text after them. Joiners and odd spaces are part of a name.
 _DISRUPTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUOTED = re.compile(r'"([^"]*)"')
 
 
-def _allowed(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
 HEADERS = {
-    "Content-Security-Policy": f"default-src 'none'; style-src {_allowed(_STYLE)}; script-src {_allowed(_SCRIPT)}; "
-    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
@@ -93,6 +89,5 @@ def _environment() -> jinja2.Environment:
         clock=lambda timestamp: f"{datetime.fromtimestamp(timestamp, UTC):%H:%M:%S} UTC",
     )
     environment.globals.update(version=__version__, advice=advice, badges=badges, cards=cards)
-    environment.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT))
     environment.globals["link"] = lambda path, **query: f"{path}?{urlencode(query)}"
     return environment

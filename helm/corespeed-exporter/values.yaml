@@ -1,3 +1,6 @@
+# For a parent chart's `condition`. Its `global` is accepted, and not used.
+enabled: true
+
 # No image is published: build the Dockerfile, push it to your registry, and name it here.
 image:
   repository: corespeed-exporter
@@ -31,6 +34,7 @@ web:
 
 service:
   port: 19877
+  ipFamilyPolicy: "" # PreferDualStack for both families. The pod listens on both anyway
   annotations: {}
 
 # The name of your kube-prometheus-stack release. It becomes the `release` label that the stack
@@ -52,7 +56,7 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  runbookUrl: "" # where you publish docs/runbooks.md
+  runbookUrl: "" # where you publish what `corespeed-exporter generate runbooks` prints
   # By alert name, any of: enabled, for, severity, labels. These win over `config.alerts.rules`.
   #   CoreSpeedReauthDrift: {enabled: false}
   #   CoreSpeedAccountNeedsReauth: {for: 10m, severity: critical, labels: {pager: agents}}

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 
+from exporter.commands.arguments import parser
 from exporter.simulator import faults
 from harness.exporter import COMMAND, run_command
 from harness.processes import clean_environment, free_port
@@ -205,3 +206,10 @@ def test_shape_shows_no_value_and_leads_to_the_right_mapping(configure, upstream
     assert "index_fields.list" in result.stderr
     mapped = configure(bot, index_fields={"list": "apps", "accounts": "grants", "alias": "label", "status": "state"})
     assert '"private-alias" needs reauthorization' in run_command("check", "--config", mapped).stdout
+
+
+def test_every_example_in_the_help_parses():
+    [commands] = [each.choices for each in parser()._actions if each.dest == "command"]
+    for name, command in commands.items():
+        examples = re.findall(r"^  corespeed-exporter ([^>\n]*)", command.format_help(), re.MULTILINE)
+        assert {parser().parse_args(example.split()).command for example in examples} == {name}

@@ -105,7 +105,13 @@ def test_an_exception_in_mid_read_logs_its_place_and_not_its_data(read, bot, mon
 
 
 def test_a_key_on_the_command_line_is_not_echoed(bot):
-    result = run_command("check", "--api-key", bot.key)
+    assert (
+        bot.key
+        not in run_command(
+            "check", bot.key, env={"CORESPEED_API_KEY": "a", "CORESPEED_EXPORTER_BASE_URL": "http://127.0.0.1:1"}
+        ).stderr
+    )
+    result = run_command("check-config", "--api-key", bot.key)
     assert result.returncode == 2
     assert "--api-key [redacted]" in result.stderr
 

@@ -1,7 +1,5 @@
 import copy
 import json
-import subprocess
-import sys
 
 import jsonschema
 import pytest
@@ -32,12 +30,6 @@ def validate(board):
         for key in "expr", "titleFormat", "textFormat", "useValueForTime":
             del annotation[key]
     validator.validate({"dashboard": bare})
-
-
-def test_the_files_are_not_stale(tmp_path):
-    subprocess.run([sys.executable, "-m", "dashboards", tmp_path], cwd=ROOT, check=True)
-    fresh = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert fresh == {path.name: path.read_text() for path in FILES}, "run `make dashboards`"
 
 
 @EACH

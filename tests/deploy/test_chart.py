@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
@@ -21,7 +22,7 @@ from harness.exporter import run_command
 from harness.kubelet import mount
 from harness.kubernetes import api_server
 from harness.monitoring import RULES
-from harness.processes import wait_for
+from harness.processes import free_port, http, wait_for
 from harness.scrapes import Scrape
 from harness.tools import tool
 
@@ -118,6 +119,58 @@ def test_the_package_installs_alone_and_a_change_of_settings_restarts_nothing(cl
         )
     )
     assert [each["metadata"]["generation"] for each in get("deployments", "-A")] == [1]
+
+
+@ONE_CLUSTER
+@pytest.mark.parametrize("alias", ["corespeed-exporter", "Core_Speed_", "true", "x" * 70])
+def test_a_copy_with_no_symlinks_works_in_a_parent_chart_under_any_alias(cluster, tmp_path, alias):
+    links = lambda folder, names: [name for name in names if Path(folder, name).is_symlink()]  # noqa: E731
+    shutil.copytree(CHART, tmp_path / "charts/corespeed-exporter", ignore=links)
+    ours = {"name": CHART.name, "version": __version__, "alias": alias, "condition": f"{alias}.enabled"}
+    parent = {"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [ours]}
+    (tmp_path / "Chart.yaml").write_text(yaml.safe_dump(parent))
+
+    def rendered(enabled):
+        values = {
+            "global": {"any": "thing"},
+            alias: {**yaml.safe_load(EXAMPLES["monitoring"].read_text()), "enabled": enabled},
+        }
+        return ok(
+            run("helm", "template", "test", tmp_path, "-n", "restricted", "-f", "-", stdin=yaml.safe_dump(values))
+        )
+
+    manifests = rendered(True)
+    ok(admit(cluster, manifests))
+    assert len(objects(manifests, "ConfigMap")) == 4
+    assert objects(manifests, "PrometheusRule")[0]["spec"] == objects(render("monitoring"), "PrometheusRule")[0]["spec"]
+    assert rendered(False).strip() == render("monitoring", "--set", "enabled=false").strip() == ""
+
+
+@EACH_EXAMPLE
+def test_released_values_render_as_before(example):
+    """But for the version, the address to listen on, and what the rules and dashboards now hold."""
+    released = ROOT / f"harness/released/chart/{example}"
+    manifests = ok(run("helm", "template", "test", CHART, "-n", "restricted", "-f", f"{released}-values.yaml"))
+    before = Path(f"{released}.yaml").read_text().replace("0.1.0", __version__).replace("0.0.0.0:19877", ":19877")
+    now = [each for each in yaml.safe_load_all(manifests) if each]
+    assert [each for each in yaml.safe_load_all(before) if each not in now] == []
+
+
+def test_the_rendered_address_takes_ipv4_and_ipv6(serve, bot):
+    [config], port = objects(render("minimal"), "ConfigMap"), free_port()
+    listen = yaml.safe_load(config["data"]["config.yaml"])["listen"]
+    assert f"LISTEN={listen}\n" in (ROOT / "Dockerfile").read_text()
+    serve(bot, listen=listen.replace("19877", str(port)))
+    for host in ["127.0.0.1", "[::1]"] if Path("/proc/net/if_inet6").exists() else ["127.0.0.1"]:
+        assert http.get(f"http://{host}:{port}/-/ready").is_success
+
+
+def test_the_guides_values_render_and_give_a_drill_and_its_route(tmp_path):
+    [values] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/install-kubernetes.md").read_text(), re.DOTALL)
+    manifests = ok(run("helm", "template", "corespeed-exporter", CHART, "-f", "-", stdin=values))
+    assert {each["metadata"]["name"] for each in objects(manifests, "Deployment", "Service")} == {"corespeed-exporter"}
+    (tmp_path / "c.yaml").write_text(objects(manifests, "ConfigMap")[0]["data"]["config.yaml"])
+    assert "team-docs" in ok(run_command("generate", "stack-values", "--config", tmp_path / "c.yaml"))
 
 
 def shipped_rules():

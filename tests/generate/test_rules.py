@@ -34,7 +34,7 @@ def test_no_generated_file_is_stale():
 def test_a_rule_reads_only_the_rules_above_it():
     above = set()
     for rule in rules_in(RULES.read_text()):
-        assert set(re.findall(r"corespeed:[\w:]+", rule["expr"] + str(rule.get("annotations")))) <= above
+        assert set(re.findall(r"corespeed:[\w:]+", f"{rule['expr']} {rule.get('annotations')}")) <= above
         above.add(rule.get("record"))
     documented = re.findall(r"`(corespeed:[\w:]+)`", (ROOT / "docs/alerts.md").read_text())
     assert above >= set(documented) >= {"corespeed:account:needs_reauth", "corespeed:source:current"}

@@ -17,6 +17,7 @@ from harness.monitoring import Prometheus, job
 from harness.processes import http, wait_for
 
 LOGIN = ("prometheus", "pässword")
+PAIR = "tls_server_config:\n  cert_file: a\n  key_file: b\n  "
 
 
 @pytest.fixture
@@ -113,11 +114,17 @@ def test_password_checks_stall_neither_polling_nor_a_known_scraper(secure, upstr
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("http_server_config: {http2: false}", "web.yaml:1: http_server_config: is not supported"),
-        (
-            "tls_server_config:\n  cert_file: a\n  key_file: b\n  client_auth_type: RequestClientCert",
-            "web.yaml:4: tls_server_config.client_auth_type: is not supported",
-        ),
+        ("http_server_config: {http3: false}", "web.yaml:1: http_server_config.http3: unknown key"),
+        ("http_server_config: {headers: {Server: a}}", "headers.Server: cannot be set"),
+        ("http_server_config: {headers: {X-Frame-Options: allow}}", "expected deny or sameorigin"),
+        (f"{PAIR}client_auth_type: RequireAnyClientCert", "web.yaml:4: tls_server_config.client_auth_type: a cert"),
+        (f"{PAIR}client_ca_file: a", "client_ca_file: would check nobody"),
+        (f"{PAIR}client_allowed_sans: [a]", "client_allowed_sans: would check nobody"),
+        (f"{PAIR}key: hunter2", "give key or key_file, not both"),
+        (f"{PAIR}max_version: TLS11", "max_version: must be at least"),
+        (f"{PAIR}cipher_suites: [TLS_RSA_WITH_RC4_128_SHA]", "expected one of Go's secure cipher suites"),
+        (f"{PAIR}curve_preferences: [X25519MLKEM768]", "curve_preferences: needs one of"),
+        ("tls_server_config: {cert: a, key: hunter2}", "are not a matching PEM pair"),
         ("tls_server_config: {cert_file: a}", "tls_server_config.key_file: is required"),
         ("tls_server_config: {cert_file: a, key_file: b}", "/a: No such file"),
         ("tls_server_config: {cert_file: web.yaml, key_file: web.yaml}", "are not a matching PEM pair"),

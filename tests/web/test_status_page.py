@@ -70,7 +70,7 @@ def test_findings_come_first_and_a_hostile_alias_is_text(page, serve, entry, org
     ]
     assert page.locator(".fix a").first.get_attribute("href") == "https://app.corespeed.io/connectors"
     assert (page.title(), page.locator("img, main script").count()) == ("(3) corespeed-exporter", 0)
-    assert requested == {f"{exporter.url}/"}
+    assert requested == {f"{exporter.url}/{name}" for name in ("", "status.css", "live.js")}
 
     page.locator("#toolsets").get_by_role("link", name="figma").click()
     expect(page.locator("#principals td")).to_have_text(["3 listed, needs_reauth", "not_shared"])

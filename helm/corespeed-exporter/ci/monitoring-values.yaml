@@ -3,11 +3,20 @@ keySecrets:
   - name: agent-keys
     org: acme
     labels: { team: platform }
-    expect: { present: [notion] }
+    expect:
+      present: [notion]
+      tools: [notion__get, { name: notion__search, input_schema: "a2c799262a3ce3c1" }]
+      accounts: [{ connector: notion, account: docs }]
 extraSecrets: [probe-keys]
 config:
   interval: 30s
   tools_interval: 5m
+  rate_limit: { requests: 600, per: 60s }
+  accounts:
+    - { connector: notion, team: docs, severity: critical, for: 0s }
+    - { account: "sandbox-*", mute: { until: 2027-03-01, reason: dead sandboxes } }
+  drills:
+    - { org: acme, connector: notion, account: docs, until: 2027-01-05T15:00:00Z }
   limits: { response_bytes: 67108864 }
   principals:
     - name: canary
@@ -16,6 +25,7 @@ config:
       probes:
         - { name: notion-read, tool: notion__search, arguments: { query: x } }
 replicas: 2
+service: { ipFamilyPolicy: PreferDualStack }
 podDisruptionBudget: { enabled: true, maxUnavailable: 50% }
 
 prometheusRelease: kube-prometheus-stack

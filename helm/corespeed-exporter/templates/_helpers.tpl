@@ -1,11 +1,16 @@
 {{/* At most 52 characters, so that a StatefulSet's revision label still fits in 63. */}}
 {{- define "corespeed.name" -}}
-{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
-{{- default $name .Values.fullnameOverride | trunc 52 | trimSuffix "-" -}}
+{{- $chart := regexReplaceAll "[^a-z0-9-]" (lower .Chart.Name) "-" -}}{{- /* An alias may hold capitals and _. */ -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name $chart) (contains $chart .Release.Name) -}}
+{{- default $name .Values.fullnameOverride | trunc 52 | trimAll "-" -}}
+{{- end }}
+
+{{- define "corespeed.labelValue" -}}
+{{- . | replace "+" "_" | trunc 63 | trimAll "-_." | quote -}}
 {{- end }}
 
 {{- define "corespeed.selector" -}}
-app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/name: {{ include "corespeed.labelValue" .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
@@ -13,7 +18,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "corespeed.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+helm.sh/chart: {{ include "corespeed.labelValue" (printf "%s-%s" .Chart.Name .Chart.Version) }}
 {{- end }}
 
 {{- define "corespeed.metadata" -}}

@@ -1,3 +1,4 @@
+{{- if .Values.enabled }}
 {{- /* What values.schema.json cannot say, or cannot say without quoting a key. */ -}}
 {{- if regexMatch "[^A-Za-z0-9]sk-csa?-" (toJson .Values) }}
 {{- fail "a value looks like a CoreSpeed key; put keys in a Secret and name it in keySecrets" }}
@@ -19,5 +20,6 @@
 {{- end }}
 {{- if and .enabled $.Values.web.tlsSecret (not .tlsConfig) }}
 {{- fail "web.tlsSecret needs serviceMonitor.tlsConfig, at least its serverName" }}
+{{- end }}
 {{- end }}
 {{- end }}

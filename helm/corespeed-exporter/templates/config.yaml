@@ -1,5 +1,6 @@
+{{- if .Values.enabled }}
 {{- $config := deepCopy .Values.config }}
-{{- $_ := set $config "listen" "0.0.0.0:19877" }}
+{{- $_ := set $config "listen" ":19877" }}
 {{- $_ = set $config "shard" (dict "count" (int .Values.shards)) }}
 {{- $keyDirs := list }}
 {{- range .Values.keySecrets }}
@@ -14,7 +15,7 @@
 {{- end }}
 {{- if include "corespeed.hasWebConfig" . }}
 {{- $_ = set $config "web_config_file" "../web/web.yaml" }}
-{{- end -}}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -39,4 +40,5 @@ stringData:
     basic_auth_users:
       {{- toYaml . | nindent 6 }}
     {{- end }}
+{{- end }}
 {{- end }}

@@ -1,5 +1,8 @@
+{{- if .Values.enabled }}
 {{- if .Values.dashboards.enabled }}
-{{- range $path, $_ := .Files.Glob "files/dashboards/*.json" }}
+{{- $files := .Files.Glob "files/dashboards/*.json" }}
+{{- if not $files }}{{ fail "files/dashboards is missing from this copy of the chart" }}{{ end }}
+{{- range $path, $_ := $files }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -16,5 +19,6 @@ data:
   # The sidecar writes every chart's files into one folder, so the name must be ours alone.
   corespeed-{{ base $path }}: |
     {{- $.Files.Get $path | trim | nindent 4 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- if .Values.podDisruptionBudget.enabled -}}
+{{- if .Values.enabled }}
+{{- if .Values.podDisruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -8,4 +9,5 @@ spec:
   selector:
     matchLabels:
       {{- include "corespeed.selector" . | nindent 6 }}
+{{- end }}
 {{- end }}

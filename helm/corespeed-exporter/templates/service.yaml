@@ -1,3 +1,4 @@
+{{- if .Values.enabled }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,7 +8,11 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
+  {{- with .Values.service.ipFamilyPolicy }}
+  ipFamilyPolicy: {{ . }}
+  {{- end }}
   selector:
     {{- include "corespeed.selector" . | nindent 4 }}
   ports:
     - { name: metrics, port: {{ int .Values.service.port }}, targetPort: metrics }
+{{- end }}

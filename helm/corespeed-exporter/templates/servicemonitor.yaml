@@ -1,5 +1,6 @@
+{{- if .Values.enabled }}
 {{- with .Values.serviceMonitor }}
-{{- if .enabled -}}
+{{- if .enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -16,5 +17,6 @@ spec:
       {{- toYaml (dict $key $value) | nindent 6 }}
       {{- end }}
       {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

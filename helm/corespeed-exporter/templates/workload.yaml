@@ -1,3 +1,4 @@
+{{- if .Values.enabled }}
 {{- $sharded := gt (int .Values.shards) 1 }}
 {{- $name := include "corespeed.name" . }}
 {{- /* Each Secret to mount, by its folder under /etc/corespeed. */}}
@@ -5,7 +6,7 @@
 {{- range .Values.keySecrets }}{{ $_ := set $secrets (printf "secrets/%s" .name) .name }}{{ end }}
 {{- range .Values.extraSecrets }}{{ $_ := set $secrets (printf "secrets/%s" .) . }}{{ end }}
 {{- with .Values.web.tlsSecret }}{{ $_ := set $secrets "tls" . }}{{ end }}
-{{- if include "corespeed.hasWebConfig" . }}{{ $_ := set $secrets "web" (printf "%s-web" $name) }}{{ end -}}
+{{- if include "corespeed.hasWebConfig" . }}{{ $_ := set $secrets "web" (printf "%s-web" $name) }}{{ end }}
 apiVersion: apps/v1
 kind: {{ ternary "StatefulSet" "Deployment" $sharded }}
 metadata:
@@ -97,3 +98,4 @@ spec:
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+{{- end }}

@@ -1,0 +1,92 @@
+"""The commands, their flags and their help."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+import shtab
+
+from exporter import __version__
+from exporter.text import printable, redact
+
+_PROGRAM = "corespeed-exporter"
+_EXIT_CODES = "Exit codes: 0 fine, 1 findings, 2 bad usage or settings, 3 could not read the upstream."
+_CONFIG = "the settings; without it, CORESPEED_API_KEY makes one principal named default"
+_GENERATED = {
+    "rules": "for Prometheus or vmalert",
+    "prometheus": "a config that scrapes the exporter and loads the rules",
+    "alertmanager": "a config with a route for each team",
+    "templates": "its Slack, PagerDuty and email texts",
+    "stack-values": "those two as values for kube-prometheus-stack",
+    "dashboards": "for Grafana, into --output",
+    "runbooks": "what to do about each alert, as Markdown",
+    "systemd": "a unit that runs this installation",
+}
+# Each command's summary, and its examples.
+_COMMANDS = {
+    "serve": ("run the daemon (the default)", ["--config config.yaml"]),
+    "demo": ("run the daemon against a simulated CoreSpeed", ["--listen 127.0.0.1:8080"]),
+    "check-config": ("validate the settings and find the credentials, with no network", ["--config config.yaml"]),
+    "check": ("poll once, and print what is wrong and how to fix it", ["--json", "support-bot --only expectations"]),
+    "explain": ("say why a tool or toolset is, or is not, listed for a principal", ["support-bot figma"]),
+    "pin": ("print entries of expect.tools for the tools named", ["support-bot notion__search"]),
+    "shape": ("print the index's keys and types, with no values", ["support-bot"]),
+    "generate": (
+        "make a file for another program from the settings",
+        ["rules --config config.yaml > rules.yaml", "dashboards --output dashboards"],
+    ),
+    "completion": ("print a script that completes these commands in a shell", ["bash >> ~/.bash_completion"]),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(redact(message)))  # it quotes the arguments, and one may be a key
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(
+        prog=_PROGRAM,
+        description="Prometheus exporter for CoreSpeed account state and tool visibility.",
+        epilog=_EXIT_CODES,
+    )
+    root.add_argument("--version", action="version", version=f"{_PROGRAM} {__version__}")
+    _completes_files(root.add_argument("--config", type=Path, metavar="FILE", help=_CONFIG))
+    subparsers = root.add_subparsers(dest="command", metavar="COMMAND")
+    root.set_defaults(command="serve")
+
+    commands = {}
+    for name, (summary, examples) in _COMMANDS.items():
+        shown = "".join(f"  {_PROGRAM} {name} {example}\n" for example in examples)
+        command = commands[name] = subparsers.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"examples:\n{shown}\n{_EXIT_CODES}",
+            formatter_class=argparse.RawTextHelpFormatter,
+        )
+        if name not in {"demo", "completion"}:
+            # SUPPRESS keeps a --config that was given ahead of the command.
+            _completes_files(
+                command.add_argument("--config", type=Path, metavar="FILE", default=argparse.SUPPRESS, help=_CONFIG)
+            )
+        if name in {"check", "explain", "pin"}:
+            command.add_argument("--json", action="store_true", help="print JSON")
+
+    commands["demo"].add_argument("--listen", metavar="HOST:PORT", help="default: 127.0.0.1:19877")
+    commands["check"].add_argument("principals", metavar="PRINCIPAL", nargs="*", help="default: all")
+    commands["check"].add_argument("--only", choices=["expectations"], help="judge only `expect`, to gate a deploy")
+    commands["explain"].add_argument("principal", metavar="PRINCIPAL")
+    commands["explain"].add_argument("name", metavar="NAME", help="a toolset, or a tool's full name")
+    commands["pin"].add_argument("principal", metavar="PRINCIPAL")
+    commands["pin"].add_argument("tools", metavar="TOOL", nargs="+", help="a tool's full name")
+    commands["shape"].add_argument("principal", metavar="PRINCIPAL", nargs="?", help="default: the first with an index")
+    what = "\n".join(f"{name:13}{text}" for name, text in _GENERATED.items())
+    commands["generate"].add_argument("what", metavar="WHAT", choices=list(_GENERATED), help=what)
+    _completes_files(commands["generate"].add_argument("--output", type=Path, metavar="DIR", help="for dashboards"))
+    commands["completion"].add_argument("shell", choices=["bash", "zsh"])
+    return root
+
+
+def _completes_files(argument: argparse.Action) -> None:
+    argument.complete = shtab.FILE  # type: ignore[attr-defined]

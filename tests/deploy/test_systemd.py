@@ -1,0 +1,110 @@
+"""The unit, by systemd's own checker, and the daemon under a stand-in for the manager."""
+
+import asyncio
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from exporter.commands.serve import _feed_the_watchdog
+from exporter.commands.supervisor import Supervisor
+from exporter.config.loading import load_config
+from exporter.daemon import Daemon
+from harness.exporter import Exporter, run_command, write_atomically
+from harness.systemd import as_the_manager_would, values_of
+from harness.tools import tool
+
+CREDENTIAL = "${CREDENTIALS_DIRECTORY}"
+
+
+def analyze(folder, unit, *arguments):
+    (folder / "corespeed-exporter.service").write_text(unit)
+    command = [tool("systemd-analyze"), *arguments, folder / "corespeed-exporter.service"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture
+def manager():
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(f"\0corespeed-test-{os.getpid()}")
+        manager.settimeout(20)
+        yield manager
+
+
+def variables(manager):
+    return {"NOTIFY_SOCKET": "@" + manager.getsockname()[1:].decode(), "WATCHDOG_USEC": "600000"}
+
+
+def hear(manager, state):
+    while not (message := manager.recv(4096).decode()).startswith(state):
+        pass
+    return message
+
+
+def test_systemd_accepts_the_unit_and_rates_it_hardened(tmp_path):
+    folder = tmp_path / "a %n $b"
+    write_atomically(folder / "keys/bot", "")
+    write_atomically(folder / "c.yaml", f"key_dirs: [{{path: '{CREDENTIAL}'}}]\nweb_config_file: {CREDENTIAL}/web")
+    for arguments, names in ([], ["default"]), (["--config", folder / "c.yaml"], ["bot", "web"]):
+        unit = run_command("generate", "systemd", *arguments).stdout
+        result = analyze(tmp_path, unit, "verify")
+        assert (result.returncode, "corespeed" in result.stderr) == (0, False), result.stderr
+        assert [each.partition(":")[0] for each in values_of(unit, "LoadCredential")] == names
+    assert shlex.split(values_of(unit, "ExecStart")[0])[-1] == str(folder / "c.yaml").replace("%", "%%").replace(
+        "$", "$$"
+    )
+    exposure = re.search(r"level for \S+ ([\d.]+)", analyze(tmp_path, unit, "security", "--offline=true").stdout)
+    assert float(exposure[1]) < 2
+    assert "corespeed" in analyze(tmp_path, unit.replace("Type=notify", "Type=notice"), "verify").stderr
+
+
+def test_a_key_that_the_unit_could_not_read_is_pointed_out(configure, bot):
+    assert "cannot read private files" in run_command("generate", "systemd", "--config", configure(bot)).stderr
+
+
+def test_the_manager_is_told_of_the_start_reloads_health_and_the_stop(manager, upstream, stack, tmp_path, bot):
+    """With one key and no settings file."""
+    write_atomically(tmp_path / "keys/default", bot.key)
+    unit = run_command("generate", "systemd").stdout.replace("/etc/corespeed-exporter", str(tmp_path))
+    command, env = as_the_manager_would(unit, tmp_path / "credentials")
+    ours = {"BASE_URL": upstream.url, "LISTEN": "127.0.0.1:0", "INTERVAL": "1s"}
+    env |= variables(manager) | {f"CORESPEED_EXPORTER_{name}": value for name, value in ours.items()}
+    exporter = stack.enter_context(Exporter([], tmp_path / "log", env, command))
+    assert manager.recv(4096) == b"READY=1"
+    assert exporter.after_reads(2).value("tools_listed", principal="default") == 22
+    hear(manager, "WATCHDOG=1")
+    exporter.popen.send_signal(signal.SIGHUP)
+    assert re.fullmatch(r"RELOADING=1\nMONOTONIC_USEC=\d+", hear(manager, "RELOADING"))
+    hear(manager, "READY=1")
+    exporter.popen.terminate()
+    hear(manager, "STOPPING=1")
+    assert exporter.popen.wait(5) == 0
+
+
+def test_the_watchdog_is_not_fed_once_the_scheduler_stops(manager, configure, bot, monkeypatch):
+    for name, value in variables(manager).items():
+        monkeypatch.setenv(name, value)
+    supervisor, path = Supervisor(), configure(bot)
+    assert "NOTIFY_SOCKET" not in os.environ
+
+    async def scenario():
+        daemon = Daemon(lambda _: load_config(path))
+        await daemon.start()
+        feeding = asyncio.create_task(_feed_the_watchdog(daemon, supervisor))
+        await asyncio.to_thread(hear, manager, "WATCHDOG=1")
+        daemon._timers._scheduler.pause()
+        await asyncio.sleep(0.5)
+        manager.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            hear(manager, "what was sent before")
+        await asyncio.sleep(1)
+        with pytest.raises(BlockingIOError):
+            manager.recv(4096)
+        feeding.cancel()
+        await daemon.close()
+
+    asyncio.run(scenario())
