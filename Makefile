@@ -9,7 +9,7 @@ demo: $(UV)
 	$(RUN) --no-dev corespeed-exporter demo $(ARGS)
 
 test: tools
-	$(RUN) pytest --numprocesses 3 --dist loadgroup $(ARGS)
+	$(RUN) pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: $(UV)
 	$(UV) lock --check

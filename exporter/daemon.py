@@ -101,7 +101,7 @@ class Daemon:
             raise ConfigError("basic_auth_users: dropping the last password needs a restart")
 
     def _schedule(self) -> None:
-        self._timers.every("tick", self._poller.tick_seconds, self._poller.tick)
+        self._timers.every("tick", self._poller.tick_seconds, self._tick)
         self._timers.every("key_dirs", self.config.settings.interval, self._rescan)
 
     def _apply(self, scan: Scan) -> None:
@@ -125,8 +125,12 @@ class Daemon:
 
     def _report(self, state: PrincipalState | None, events: list[Event]) -> None:
         if state:
-            self._exposition.refresh(state, moment())
+            self._exposition.outdate(state)
         journal.write(events)
+
+    async def _tick(self) -> None:
+        self._exposition.render_the_outdated()
+        await self._poller.tick()
 
     async def _rescan(self) -> None:
         if not self.config.settings.key_dirs:

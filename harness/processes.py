@@ -13,6 +13,8 @@ import httpx
 
 T = TypeVar("T")
 
+FOR_EVERY_CHILD: dict[str, str] = {}
+
 http = httpx.Client(trust_env=False, timeout=60, limits=httpx.Limits(max_keepalive_connections=0))
 
 
@@ -40,7 +42,7 @@ def clean_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().startswith("CORESPEED_") and not name.upper().endswith("_PROXY")
     }
-    return {**inherited, **(extra or {})}
+    return {**inherited, **FOR_EVERY_CHILD, **(extra or {})}
 
 
 class Process:

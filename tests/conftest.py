@@ -5,15 +5,16 @@ from contextlib import ExitStack
 
 import pytest
 import structlog
+import trustme
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
 from exporter.config.loading import load_config
 from exporter.simulator.world import Org, World
-from exporter.upstream.client import new_client
+from exporter.upstream.client import Client
 from exporter.upstream.tls import tls_context
 from harness.exporter import Exporter, principal_for, write_config
-from harness.processes import clean_environment
+from harness.processes import FOR_EVERY_CHILD, clean_environment
 from harness.stubs import Stub
 from harness.tools import MissingToolError, tool
 from harness.upstream import Upstream
@@ -26,6 +27,18 @@ settings.load_profile("seeded")
 
 for _name in os.environ.keys() - clean_environment().keys():
     del os.environ[_name]
+
+
+# Each of the hundreds of processes that the tests start would otherwise parse the system's authorities three times.
+@pytest.fixture(scope="session", autouse=True)
+def _one_authority(tmp_path_factory):
+    trustme.CA().cert_pem.write_to_path(path := tmp_path_factory.mktemp("authority") / "ca.pem")
+    FOR_EVERY_CHILD["SSL_CERT_FILE"] = str(path)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -135,7 +148,7 @@ def read(configure):
         config = load_config(configure(principal, **settings))
 
         async def once():
-            async with new_client(tls_context()) as client:
+            async with Client(tls_context()) as client:
                 caller = caller_of(config)
                 outcome, _ = await caller.attempt(client, config.settings, how)
                 return outcome

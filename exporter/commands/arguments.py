@@ -4,8 +4,6 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-import shtab
-
 from exporter import __version__
 from exporter.text import printable, redact
 
@@ -44,14 +42,19 @@ class _Parser(argparse.ArgumentParser):
         super().error(printable(redact(message)))  # it quotes the arguments, and one may be a key
 
 
-def parser() -> argparse.ArgumentParser:
+def parser(completer: object = None) -> argparse.ArgumentParser:
+    """`completer` is what a shell is to offer for a path."""
+
+    def takes_a_path(argument: argparse.Action) -> None:
+        vars(argument)["complete"] = completer
+
     root = _Parser(
         prog=_PROGRAM,
         description="Prometheus exporter for CoreSpeed account state and tool visibility.",
         epilog=_EXIT_CODES,
     )
     root.add_argument("--version", action="version", version=f"{_PROGRAM} {__version__}")
-    _completes_files(root.add_argument("--config", type=Path, metavar="FILE", help=_CONFIG))
+    takes_a_path(root.add_argument("--config", type=Path, metavar="FILE", help=_CONFIG))
     subparsers = root.add_subparsers(dest="command", metavar="COMMAND")
     root.set_defaults(command="serve")
 
@@ -67,7 +70,7 @@ def parser() -> argparse.ArgumentParser:
         )
         if name not in {"demo", "completion"}:
             # SUPPRESS keeps a --config that was given ahead of the command.
-            _completes_files(
+            takes_a_path(
                 command.add_argument("--config", type=Path, metavar="FILE", default=argparse.SUPPRESS, help=_CONFIG)
             )
         if name in {"check", "explain", "pin"}:
@@ -83,10 +86,6 @@ def parser() -> argparse.ArgumentParser:
     commands["shape"].add_argument("principal", metavar="PRINCIPAL", nargs="?", help="default: the first with an index")
     what = "\n".join(f"{name:13}{text}" for name, text in _GENERATED.items())
     commands["generate"].add_argument("what", metavar="WHAT", choices=list(_GENERATED), help=what)
-    _completes_files(commands["generate"].add_argument("--output", type=Path, metavar="DIR", help="for dashboards"))
+    takes_a_path(commands["generate"].add_argument("--output", type=Path, metavar="DIR", help="for dashboards"))
     commands["completion"].add_argument("shell", choices=["bash", "zsh"])
     return root
-
-
-def _completes_files(argument: argparse.Action) -> None:
-    argument.complete = shtab.FILE  # type: ignore[attr-defined]

@@ -9,5 +9,5 @@ from exporter.commands.arguments import parser
 
 
 def run(arguments: Namespace) -> Exit:
-    print(shtab.complete(parser(), arguments.shell))
+    print(shtab.complete(parser(shtab.FILE), arguments.shell))
     return Exit.FINE

@@ -10,6 +10,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 def prepare_to_stay() -> None:
     gc.freeze()  # the imported modules live for good, and each full collection would walk them all
+    gc.set_threshold(20_000)  # a read makes hundreds of objects that outlive a collection, and almost no cycle
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

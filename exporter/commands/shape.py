@@ -20,7 +20,7 @@ from exporter.polling.budget import Budget
 from exporter.polling.turns import Ticket
 from exporter.text import counted, printable
 from exporter.upstream.allowance import Allowance
-from exporter.upstream.client import new_client
+from exporter.upstream.client import Client
 from exporter.upstream.index.parsing import UNNAMED, Index, transformed
 from exporter.upstream.index.shape import describe
 from exporter.upstream.reader import Caller
@@ -59,7 +59,7 @@ async def _read(settings: Settings, principal: Principal, first_page: list[Any])
         if not first_page:
             first_page.append(page)
 
-    async with new_client(tls_context()) as client:
+    async with Client(tls_context()) as client:
         caller = Caller(principal.access, Keyring())
         budget = Budget(settings)
         budget.take(time.monotonic())

@@ -1,6 +1,5 @@
 """The bytes of a scrape, equal to prometheus-client's own but rendered when a principal changes."""
 
-import operator
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -21,6 +20,7 @@ from exporter.metrics.samples import Sample, activity_samples, view_samples
 from exporter.model.moments import Moment, moment
 
 _PRINCIPALS_PER_CHUNK = 128
+_POSITIONS = {family: position for position, family in enumerate(OF_THE_FLEET)}
 _QUOTED = re.compile(rb"""("(?:[^"\\]++|\\.)*+")""")
 
 Lines = tuple[bytes, ...]  # one principal's series, with an entry for each family of OF_THE_FLEET
@@ -31,7 +31,7 @@ class _Rendered(NamedTuple):
     revision: int
     settings_applied: Moment
     view_lines: Lines
-    all_lines: Lines
+    other_lines: Lines  # of other families
 
 
 class Exposition:
@@ -39,6 +39,7 @@ class Exposition:
         self._ledger = ledger
         self._clock = clock
         self._rendered: WeakKeyDictionary[PrincipalState, _Rendered] = WeakKeyDictionary()
+        self._outdated: set[PrincipalState] = set()
         self._uncached = CollectorRegistry(auto_describe=True)
         self._uncached.register(ProcessStateCollector(ledger))
         if process_metrics:
@@ -47,14 +48,23 @@ class Exposition:
         self.registry.register(FleetCollector(ledger, clock))
         self.registry.register(self._uncached)
 
-    def refresh(self, state: PrincipalState, now: Moment) -> _Rendered:
+    def outdate(self, state: PrincipalState) -> None:
         """Call after each read or probe. The scrape itself notices expiry, reloads and other principals' news."""
+        self._outdated.add(state)
+
+    def render_the_outdated(self) -> None:
+        """Call often, to keep scrapes short. A principal's two reads mostly end together, and are rendered once."""
+        now = self._clock()
+        for state in list(self._outdated):
+            self._refresh(state, now)
+
+    def _refresh(self, state: PrincipalState, now: Moment) -> _Rendered:
         view, before = state.view(now.monotonic), self._rendered.get(state)
         view_lines = before.view_lines if before and before.view == view else _lines(view_samples(view))
-        others = _lines(chain(activity_samples(state), principal_memory(state, self._ledger, now)))
-        all_lines = tuple(map(operator.add, view_lines, others))
-        rendered = _Rendered(view, state.viewer.revision, self._ledger.settings_applied, view_lines, all_lines)
+        other_lines = _lines(chain(activity_samples(state), principal_memory(state, self._ledger, now)))
+        rendered = _Rendered(view, state.viewer.revision, self._ledger.settings_applied, view_lines, other_lines)
         self._rendered[state] = rendered
+        self._outdated.discard(state)
         return rendered
 
     def catch_up(self) -> Iterator[None]:
@@ -62,27 +72,28 @@ class Exposition:
         now = self._clock()
         for state in list(self._ledger.principals.values()):
             if not self._is_current(state, now):
-                self.refresh(state, self._clock())
+                self._refresh(state, self._clock())
                 yield
 
     def scrape(self, accept: str, names: Collection[str] = ()) -> tuple[str, Iterator[bytes]]:
         """The content type and the body. The body is of this moment, however slowly it is consumed."""
         encoder, content_type = choose_encoder(accept)
         now = self._clock()
-        rows = [self._current(state, now).all_lines for state in self._ledger.principals.values()]
-        rows.append(_lines(fleet_memory(self._ledger, now)))
+        rendered = [self._current(state, now) for state in self._ledger.principals.values()]
+        views = [each.view_lines for each in rendered]
+        others = [*(each.other_lines for each in rendered), _lines(fleet_memory(self._ledger, now))]
         tail = encoder(self._uncached.restricted_registry(names) if names else self._uncached)
         # That is the one format which spells our names differently.
         spelled = _with_dots_escaped if content_type.endswith("escaping=dots") else bytes
-        return content_type, chain(_chunks(rows, names, spelled), [tail])
+        return content_type, chain(_chunks(views + others, names, spelled), [tail])
 
     def _is_current(self, state: PrincipalState, now: Moment) -> bool:
         rendered = self._rendered.get(state)
         wanted = state.view(now.monotonic), state.viewer.revision, self._ledger.settings_applied
-        return rendered is not None and rendered[:3] == wanted
+        return rendered is not None and state not in self._outdated and rendered[:3] == wanted
 
     def _current(self, state: PrincipalState, now: Moment) -> _Rendered:
-        return self._rendered[state] if self._is_current(state, now) else self.refresh(state, now)
+        return self._rendered[state] if self._is_current(state, now) else self._refresh(state, now)
 
 
 def _chunks(principals: list[Lines], names: Collection[str], spelled: Callable[[bytes], bytes]) -> Iterator[bytes]:
@@ -92,7 +103,8 @@ def _chunks(principals: list[Lines], names: Collection[str], spelled: Callable[[
             name = spelled(family.name.encode()).decode()
             yield f"# HELP {name} {family.help}\n# TYPE {name} gauge\n".encode()
             for start in range(0, len(column), _PRINCIPALS_PER_CHUNK):
-                yield spelled(b"".join(column[start : start + _PRINCIPALS_PER_CHUNK]))
+                if chunk := b"".join(column[start : start + _PRINCIPALS_PER_CHUNK]):
+                    yield spelled(chunk)
 
 
 def _with_dots_escaped(lines: bytes) -> bytes:
@@ -104,10 +116,13 @@ def _with_dots_escaped(lines: bytes) -> bytes:
 
 def _lines(samples: Iterable[Sample]) -> Lines:
     lines: defaultdict[Family, list[str]] = defaultdict(list)
+    row = [b""] * len(OF_THE_FLEET)
     for family, labels, value in samples:
         pairs = ",".join([f'{name}="{_escaped(text)}"' for name, text in sorted(labels.items())])
         lines[family].append(f"{family.name}{{{pairs}}} {floatToGoString(value)}\n")  # type: ignore[no-untyped-call]
-    return tuple(["".join(lines[family]).encode() if family in lines else b"" for family in OF_THE_FLEET])
+    for family, texts in lines.items():
+        row[_POSITIONS[family]] = "".join(texts).encode()
+    return tuple(row)
 
 
 def _escaped(text: str) -> str:

@@ -6,8 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import httpx
-
 from exporter.config.entries import Probe
 from exporter.config.settings import Settings
 from exporter.ledger.book import Ledger, Read
@@ -19,6 +17,7 @@ from exporter.model.failures import CREDENTIAL_REASONS, Failure, Reason
 from exporter.model.moments import moment
 from exporter.polling.schedule import backoff, next_slot
 from exporter.upstream.allowance import Allowance
+from exporter.upstream.client import Client
 from exporter.upstream.reader import Caller
 from exporter.upstream.secrets.credentials import Credential
 from exporter.upstream.secrets.keyring import Keyring
@@ -68,7 +67,7 @@ class Job(ABC):
         """When to ask again, or None to run now."""
 
     @abstractmethod
-    async def run(self, client: httpx.AsyncClient, allowance: Allowance) -> float:
+    async def run(self, client: Client, allowance: Allowance) -> float:
         """Returns when to wake next."""
 
 
@@ -105,7 +104,7 @@ class SourceJob(Job):
         elif not self.streak:
             self.context.wake(self, time.monotonic())
 
-    async def run(self, client: httpx.AsyncClient, allowance: Allowance) -> float:
+    async def run(self, client: Client, allowance: Allowance) -> float:
         self.asked_again = False
         began, settings, names = moment(), self.context.settings, self.caller.names
         outcome, self.used = await self.caller.attempt(
@@ -152,7 +151,7 @@ class ProbeJob(Job):
         tools = self.caller.sources[Source.TOOLS]
         return tools.hold_until if tools.rate_limited and tools.hold_until > now else None
 
-    async def run(self, client: httpx.AsyncClient, allowance: Allowance) -> float:
+    async def run(self, client: Client, allowance: Allowance) -> float:
         self.last_run = time.monotonic()
         outcome, _ = await self.caller.attempt(
             client, self.context.settings, lambda read: read.probe(self.probe), allowance

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-import httpx
-
 from exporter.config.principals import Principal
 from exporter.config.settings import Settings
 from exporter.ledger.book import Ledger, Read
@@ -19,6 +17,7 @@ from exporter.polling.budget import Budget
 from exporter.polling.turns import Queue, Ticket, ticket_for
 from exporter.polling.workers import Workers
 from exporter.upstream.allowance import Allowance, Room
+from exporter.upstream.client import Client
 from exporter.upstream.reader import Caller
 from exporter.upstream.secrets.keyring import Keyring
 
@@ -46,9 +45,7 @@ class OneShot:
         ledger = Ledger(settings, moment(), reads_expire=False)
         ledger.follow(settings, principals, moment())
 
-        async def read(
-            caller: Caller, state: PrincipalState, source: Source, ticket: Ticket, client: httpx.AsyncClient
-        ) -> None:
+        async def read(caller: Caller, state: PrincipalState, source: Source, ticket: Ticket, client: Client) -> None:
             began, names = moment(), state.principal.expect.names.union(look_for)
             outcome: IndexSummary | ToolsSummary | Failure = _SPARED
             if not self._queues[state.principal.org].budget.learned:

@@ -8,8 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 
-import httpx
-
 from exporter.config.principals import Principal
 from exporter.ledger.book import Ledger
 from exporter.ledger.events import Event
@@ -23,6 +21,7 @@ from exporter.polling.schedule import first_read_delay
 from exporter.polling.turns import Queue, Ticket, pace_of, ticket_for
 from exporter.polling.workers import Workers
 from exporter.upstream.allowance import Allowance, Room
+from exporter.upstream.client import Client
 from exporter.upstream.secrets.keyring import Keyring
 
 _POLLS_BEFORE_A_PROBE = 2  # so that a crash loop pays for none
@@ -46,7 +45,7 @@ class Poller:
     @property
     def tick_seconds(self) -> float:
         """The precision of the schedule."""
-        return min(max(self._context.settings.interval / 50, 0.05), 1.0)
+        return min(max(self._context.settings.interval / 100, 0.05), 1.0)
 
     def follow_the_ledger(self) -> None:
         """Call when its settings or principals have changed."""
@@ -105,7 +104,7 @@ class Poller:
         self._queues.clear()
         await asyncio.gather(self._workers.close(), self._keyring.close())
 
-    async def _run(self, job: Job, ticket: Ticket, client: httpx.AsyncClient) -> None:
+    async def _run(self, job: Job, ticket: Ticket, client: Client) -> None:
         allowance = Allowance(self._context.settings, ticket, self._room)
         wake_at = time.monotonic() + self._context.settings.interval  # should the job itself fail
         try:

@@ -6,13 +6,11 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-import httpx
-
 from exporter.logs import log
-from exporter.upstream.client import new_client
+from exporter.upstream.client import Client
 from exporter.upstream.tls import tls_context
 
-Work = Callable[[httpx.AsyncClient], Awaitable[None]]
+Work = Callable[[Client], Awaitable[None]]
 
 
 class _Queued(NamedTuple):
@@ -32,7 +30,7 @@ class Workers:
         self._tls = tls_context()
         # A stack, so that a small fleet reuses one warm connection. The first client is made
         # now, so that a bad proxy variable is an error at start.
-        self._idle = [new_client(self._tls)]
+        self._idle = [Client(self._tls)]
         self._queues: dict[bool, deque[_Queued]] = {False: deque(), True: deque()}
         self._running: set[asyncio.Task[None]] = set()
         self._running_suspects = 0
@@ -75,7 +73,7 @@ class Workers:
             self._start(self._queues[suspect].popleft().work, suspect)
 
     def _start(self, work: Work, suspect: bool) -> None:
-        client = self._idle.pop() if self._idle else new_client(self._tls)
+        client = self._idle.pop() if self._idle else Client(self._tls)
 
         def finished(task: asyncio.Task[None]) -> None:
             self._running.remove(task)

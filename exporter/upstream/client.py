@@ -1,4 +1,4 @@
-"""The httpx clients, on aiohttp's connections. They follow no redirect and keep no cookie."""
+"""httpx's requests and responses, on aiohttp's connections, which take about half the CPU of its own."""
 
 import asyncio
 import socket
@@ -6,8 +6,6 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import nullcontext
-from functools import lru_cache
-from http.cookiejar import CookieJar
 
 import aiohttp
 import httpx
@@ -35,56 +33,45 @@ class _NotToResendError(Exception):
     pass
 
 
-def new_client(tls: ssl.SSLContext) -> httpx.AsyncClient:
-    # No timeouts here: httpx's are for each socket read, which a drip never reaches. See Caller.attempt.
-    return httpx.AsyncClient(transport=_Transport(tls), cookies=_EmptyJar(), timeout=None, trust_env=False)
+class Client(httpx.AsyncBaseTransport):
+    """A transport, used directly: httpx's own client would add a cookie jar and redirects, which we must not have.
 
-
-class _EmptyJar(CookieJar):
-    def extract_cookies(self, *_: object) -> None:
-        """A client serves many principals, so it must remember nothing of any."""
-
-
-class _Transport(httpx.AsyncBaseTransport):
-    """Takes about half the CPU of httpx's own. It lets aiohttp's errors through, as they name the cause."""
+    It has no timeouts, since a drip never reaches one for each socket read; see Allowance. It lets aiohttp's errors
+    through, as they name the cause.
+    """
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls = tls
         self._proxies = Proxies()
         self._session: aiohttp.ClientSession | None = None
-        self._idle_since: dict[bytes, float] = {}  # by host, for the connections that are kept
+        self._idle_since: dict[str, float] = {}  # by host, for the connections that are kept
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         self._session = self._session or _new_session()
-        url, now = request.url, time.monotonic()
-        idle = now - self._idle_since.pop(url.netloc, now)
+        url, now = yarl.URL(str(request.url), encoded=True), time.monotonic()
+        idle = now - self._idle_since.pop(url.raw_authority, now)
         patience = request.extensions.get(PATIENCE_EXTENSION) if _IDLE_SECONDS < idle < _KEEPALIVE_SECONDS else None
         try:
             async with asyncio.timeout(patience) if patience else _NO_LIMIT:
                 response = await self._session.request(
                     request.method,
-                    _as_yarl(url),
+                    url,
                     headers=request.headers.multi_items(),
                     data=request.content or None,
                     allow_redirects=False,
                     ssl=request.extensions.get(TLS_EXTENSION) or self._tls,
-                    proxy=self._proxies.for_url(url),
+                    proxy=self._proxies.for_url(request.url),
                 )
         except _NotToResendError as wrapped:
             raise wrapped.args[0] from None
         except TimeoutError:
             raise SilentConnectionError from None
-        body = _Body(response, lambda: self._idle_since.update({url.netloc: time.monotonic()}))
-        return httpx.Response(response.status, headers=response.raw_headers, stream=body)
+        body = _Body(response, lambda: self._idle_since.update({url.raw_authority: time.monotonic()}))
+        return httpx.Response(response.status, headers=response.raw_headers, stream=body, request=request)
 
     async def aclose(self) -> None:
         if self._session:
             await self._session.close()
-
-
-@lru_cache(maxsize=1024)
-def _as_yarl(url: httpx.URL) -> yarl.URL:
-    return yarl.URL(str(url), encoded=True)
 
 
 def _new_session() -> aiohttp.ClientSession:
@@ -123,8 +110,9 @@ class _Body(httpx.AsyncByteStream):
         self._response = response
         self._when_kept = when_kept
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._response.content.iter_any()
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk, _ in self._response.content.iter_chunks():  # as they came: iter_any would copy to join them
+            yield chunk
 
     async def aclose(self) -> None:
         if self._response.content.is_eof():

@@ -14,10 +14,10 @@ from exporter.config.addresses import same_origin
 from exporter.config.limits import Limits
 from exporter.model.failures import ReadError, bad_response, past_limit
 from exporter.upstream.allowance import Allowance
-from exporter.upstream.client import PATIENCE_EXTENSION, TLS_EXTENSION, SilentConnectionError
+from exporter.upstream.client import PATIENCE_EXTENSION, TLS_EXTENSION, Client, SilentConnectionError
 from exporter.upstream.decoding import decode_any
 from exporter.upstream.network_errors import NETWORK_ERRORS, is_dropped_connection, network_error
-from exporter.upstream.refusals import RefusalError, error_code, retry_after
+from exporter.upstream.refusals import RefusalError, error_code, redirect_of, retry_after
 
 _MAX_ERROR_BYTES = 64 * 1024
 _MAX_REDIRECTS = 5
@@ -33,7 +33,7 @@ class Exchange:
 
     def __init__(
         self,
-        client: httpx.AsyncClient,
+        client: Client,
         headers: Mapping[str, str],
         tls: SSLContext | None,
         limits: Limits,
@@ -97,11 +97,11 @@ class Exchange:
 
     async def _send_in_turn(self, request: httpx.Request) -> httpx.Response:
         if self._allowance is None:
-            return await self._client.send(request, stream=True)
+            return await self._client.handle_async_request(request)
         await self._allowance.before_request()
         status, wait = None, 0.0
         try:
-            response = await self._client.send(request, stream=True)
+            response = await self._client.handle_async_request(request)
             status = response.status_code
             wait = retry_after(response.headers) if status == HTTPStatus.TOO_MANY_REQUESTS else 0.0
             return response
@@ -116,10 +116,9 @@ class Exchange:
             request.headers["cookie"] = "; ".join(filter(None, [configured, request.headers.get("cookie")]))
 
     def _redirect_to_follow(self, response: httpx.Response) -> httpx.URL | None:
-        sent, following = response.request, response.next_request
-        if self._plain or following is None or following.method != sent.method:
+        if self._plain or (redirect := redirect_of(response)) is None or not redirect.keeps_the_method:
             return None
-        return following.url if same_origin(sent.url, following.url) and not following.url.userinfo else None
+        return redirect.url if same_origin(response.request.url, redirect.url) and not redirect.url.userinfo else None
 
     async def raise_for_refusal(self, response: httpx.Response) -> None:
         if response.is_success:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import httpx
-
 from exporter.config.entries import Probe
 from exporter.config.principals import Access
 from exporter.config.settings import Settings
@@ -18,6 +16,7 @@ from exporter.model.probes import ProbeCode
 from exporter.model.summaries import IndexSummary, ToolsSummary
 from exporter.upstream.allowance import Allowance
 from exporter.upstream.calls import call_if_read_only
+from exporter.upstream.client import Client
 from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.index.parsing import Index
@@ -100,7 +99,7 @@ class Caller:
 
     async def attempt(
         self,
-        client: httpx.AsyncClient,
+        client: Client,
         settings: Settings,
         read: Callable[[Reader], Awaitable[T]],
         allowance: Allowance | None = None,
@@ -135,9 +134,7 @@ class Caller:
             self._memos.pop(Source.CONNECTORS, None)  # an ETag holds only for the caller that was given it
         return self._last
 
-    def _reader(
-        self, client: httpx.AsyncClient, settings: Settings, credential: Credential, allowance: Allowance
-    ) -> Reader:
+    def _reader(self, client: Client, settings: Settings, credential: Credential, allowance: Allowance) -> Reader:
         access = self.access
         exchange = Exchange(
             client,

@@ -82,13 +82,26 @@ def _lacking_scope(challenge: str) -> str:
     return f"the token lacks a scope ({_INSUFFICIENT_SCOPE}){needed}"
 
 
+class Redirect(NamedTuple):
+    url: httpx.URL
+    keeps_the_method: bool
+
+
+def redirect_of(response: httpx.Response) -> Redirect | None:
+    if not response.has_redirect_location:
+        return None
+    sent, status = response.request, response.status_code
+    keeps_the_method = status in {307, 308} or sent.method == "GET" or (status == 301 and sent.method != "POST")
+    return Redirect(sent.url.join(response.headers["location"]), keeps_the_method)
+
+
 def _unfollowed_redirect(response: httpx.Response) -> str:
-    sent, following = response.request, response.next_request
+    sent, following = response.request, redirect_of(response)
     if following and not same_origin(sent.url, following.url):
         if (sent.url.scheme, following.url.scheme) == ("https", "http"):
             return "a redirect from https to plain http, as a server sends that does not know of its TLS proxy"
         return "a redirect to another origin, where no credential is sent"
-    if following and following.method != sent.method:
+    if following and not following.keeps_the_method:
         return "a redirect that would drop the request's body"
     return "a redirect, which is never followed for a server that has an index, or in a loop"
 

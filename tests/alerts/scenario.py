@@ -5,6 +5,7 @@ target labels and staleness markers as from a real scrape. All times are ranges 
 """
 
 import json
+import os
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,7 @@ from tests import ledgers
 
 END = 10**6
 ALWAYS = range(END)
+HOURS = 200  # minutes; a story this long takes a minute or more on each promtool, so only CI runs it on both
 LONG = 500  # minutes; the released rules are slow, and are spared the stories of a day
 REMOVAL_MINUTES = 5
 STEP_SECONDS = 30  # the rules' own interval, and the shipped scrape config's
@@ -118,8 +120,9 @@ class Scenario:
         self._play()
         (folder / "rules.yaml").write_text(rules(Alerts(**self.alerts)))
         current = self._test(folder / "rules.yaml", STEP_SECONDS, [*self._timeline(), *self._agreement()], self.texts)
-        runs = [(tool("promtool"), current), (newer("promtool"), current)]
-        if released_too and self.minutes < LONG and self._on_defaults:
+        in_full = self.minutes < HOURS or os.environ.get("CI") == "true"
+        runs = [(newer("promtool"), current), *[(tool("promtool"), current)] * in_full]
+        if in_full and released_too and self.minutes < LONG and self._on_defaults:
             runs.append((tool("promtool"), self._test(RELEASED_RULES, 60, self._timeline(), [])))
         for promtool, document in runs:
             (folder / "test.yaml").write_text(yaml.dump(document, Dumper=yaml.CSafeDumper))

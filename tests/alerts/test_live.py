@@ -80,6 +80,7 @@ def blind(org):
     return {f"Blind {org}", f"SourceDown {org} connectors", f"SourceDown {org} tools"}
 
 
+@pytest.mark.long
 @pytest.mark.timeout(900)
 def test_every_story_on_every_evaluator(serve, upstream, world, entry, tmp_path):
     orgs, principals = {name: Org(name) for name in STORIES}, []

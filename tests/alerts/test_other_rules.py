@@ -25,6 +25,7 @@ def test_an_unknown_status(tmp_path):
     scenario.fires("AccountStatusUnknown", range(15, 50), org="acme", status="expired").check(tmp_path)
 
 
+@pytest.mark.long
 def test_a_toolset_disappears_and_the_alert_expires_after_a_day(tmp_path):
     principals = [Principal(name, unlisted={"memory": since(10)}) for name in "ab"]
     scenario = Scenario(1460, [*principals, Principal("never", unlisted={"notion": since(0)})], pods=RESTART_AT_30)

@@ -189,6 +189,7 @@ def test_accounts_already_broken_at_install_are_neither_a_wave_nor_drift(tmp_pat
     scenario.check(tmp_path)
 
 
+@pytest.mark.long
 def test_overdue_is_critical_unless_private(tmp_path):
     accounts = [Account(broken=since(0)), Account(owner="a", broken=since(3))]
     scenario = Scenario(DAY + 10, [Principal("a")], accounts, [Pod("old", range(700)), Pod("new", since(702))])
@@ -233,6 +234,7 @@ def test_a_wave_holds_until_fewer_than_three_are_broken(tmp_path):
     scenario.check(tmp_path)
 
 
+@pytest.mark.long
 def test_slow_breaks_are_drift_and_no_wave(tmp_path):
     starts = {"a": 5, "b": 25, "c": 45}
     scenario = Scenario(DAY + 20, people(1), [Account(alias=alias, broken=since(at)) for alias, at in starts.items()])

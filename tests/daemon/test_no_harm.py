@@ -56,7 +56,7 @@ def churn():
 
 
 def test_frequent_reloads_leave_polling_alone(serve, upstream, bot):
-    exporter = serve(bot, interval="40s", stale_after="80s")  # a tick every 0.8 seconds
+    exporter = serve(bot, interval="80s")  # a tick every 0.8 seconds
     exporter.after_reads(2)
     upstream.seen.clear()
     config = Path(exporter.popen.args[-1])

@@ -76,7 +76,7 @@ def test_it_equals_the_librarys_output_after_every_change(steps, accept):
         take(ledger, principal.name, listed, now, now + 0.5, Source.TOOLS, kind)
         for name, code in results.items():
             ledger.take_probe(state, name, code, at(now))
-        exposition.refresh(state, at(now))
+        exposition.outdate(state)
         compare()  # and so with what this read did to the others
         now += pause  # and with expiry
         compare()
@@ -94,7 +94,7 @@ def test_another_principals_news_reaches_a_blind_ones_series():
         ("sees", None),
     ]
     take(ledger, "sees", index(account()), 2)
-    exposition.refresh(ledger.principals["sees"], at(2))
+    exposition.outdate(ledger.principals["sees"])
     assert facts() == []
 
 

@@ -9,7 +9,7 @@ from aiohttp import web
 from exporter.config.entries import Probe
 from exporter.config.loading import load_config
 from exporter.simulator import faults
-from exporter.upstream.client import new_client
+from exporter.upstream.client import Client
 from exporter.upstream.reader import Reader
 from exporter.upstream.tls import tls_context
 from harness.processes import Process, free_port, http
@@ -48,7 +48,7 @@ def test_counts_and_probes_against_the_official_sdk(sdk_server, configure, major
     caller = caller_of(config)
 
     async def scenario():
-        async with new_client(tls_context()) as client:
+        async with Client(tls_context()) as client:
             first, _ = await caller.attempt(client, config.settings, Reader.tools)
             assert first.toolsets == {"alpha": 12, "org__wiki": 8, "unprefixed": 5}
             before = len(requests())

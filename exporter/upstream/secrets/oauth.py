@@ -5,11 +5,10 @@ import math
 from typing import Any
 from urllib.parse import quote, urlencode
 
-import httpx
-
 from exporter.config.limits import Limits
 from exporter.config.secrets import FromTokenEndpoint
 from exporter.model.failures import ReadError, Reason, Trouble, bad_response
+from exporter.upstream.client import Client
 from exporter.upstream.decoding import decode_any
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.refusals import RefusalError
@@ -24,7 +23,7 @@ _STANDARD_ERRORS = frozenset(
 )
 
 
-async def request_token(client: httpx.AsyncClient, source: FromTokenEndpoint, secret: str) -> tuple[str, float | None]:
+async def request_token(client: Client, source: FromTokenEndpoint, secret: str) -> tuple[str, float | None]:
     """The token, and for how many seconds it is good if the server says."""
     exchange = Exchange(client, {}, context_for(source.tls), _LIMITS)
     basic = base64.b64encode(f"{quote(source.client_id, safe='')}:{quote(secret, safe='')}".encode()).decode()

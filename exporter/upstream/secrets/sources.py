@@ -11,7 +11,7 @@ from exporter.config.secrets import FromCommand, FromFile, FromTokenEndpoint, Fr
 from exporter.model.durations import format_duration
 from exporter.model.failures import ReadError, Reason, Trouble, unreadable
 from exporter.text import KEY_PREFIX
-from exporter.upstream.client import new_client
+from exporter.upstream.client import Client
 from exporter.upstream.secrets import local
 from exporter.upstream.secrets.oauth import request_token
 from exporter.upstream.tls import tls_context
@@ -49,7 +49,7 @@ async def fetch(source: Secret, dependency: str = "") -> Fetched:
         case FromTokenEndpoint():
             if re.match(KEY_PREFIX, dependency):
                 raise key_for_another_server(source.client_secret)
-            async with new_client(tls_context()) as client:
+            async with Client(tls_context()) as client:
                 value, lifetime = await request_token(client, source, dependency)
     return Fetched(value, min(filter(None, [lifetime, _jwt_lifetime(value)]), default=None))
 
