@@ -205,8 +205,10 @@ groups:
       - alert: CoreSpeedAccountFlapping
         labels: {severity: warning}
         expr: |
+          # A date that stood for one evaluation was a replica's, until another's earlier date for the same break came in.
           max by (org, connector, account, principal, team) (corespeed:account:policy{muted=""} * on (org, connector, account, owner) group_left () (
-            count by (org, connector, account, owner) (last_over_time(corespeed:account:broke_at[6h]) >= time() - 21600) >= 3
+            count by (org, connector, account, owner) (last_over_time(corespeed:account:broke_at[6h]) >= time() - 21600
+              and (count_over_time(corespeed:account:broke_at[6h]) > 1 or corespeed:account:broke_at)) >= 3
               and on (org, connector, account, owner) corespeed:account:needs_reauth
             or 3 * group by (org, connector, account, owner) (corespeed:fact:standing{fact="flapping"})))
         annotations:

@@ -1,7 +1,10 @@
 """`make bench`. Prints medians with their range, and ratios from the same run. Linux only."""
 
 import argparse
+import signal
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -15,7 +18,7 @@ from benchmarks.rig import MIB, Rig, cpu_seconds, mebibytes, milliseconds, ratio
 from benchmarks.rules import compare_rules
 from harness.exporter import COMMAND, Exporter
 from harness.installing import released_command
-from harness.processes import http
+from harness.processes import http, wait_for
 
 INTERVAL = 10
 ON_TIME_SECONDS = 0.5
@@ -125,6 +128,30 @@ def huge_lists() -> None:
         print(f"32 lists of {size:.0f} MB: {read} were read; peak {peak:.0f} MiB, and {left:.0f} MiB after")
 
 
+def longest_stall(exporter: Exporter, act: Callable[[Exporter], object]) -> float:
+    """The longest wait for the health route, which is answered on the loop that polls."""
+    with ThreadPoolExecutor(1) as thread:
+        acting, waits = thread.submit(act, exporter), []
+        while not acting.done():
+            waits.append(timed_scrape(exporter, "identity", "/-/healthy")[0])
+            time.sleep(0.01)
+        acting.result()
+    return max(waits, default=0)
+
+
+def _reload(exporter: Exporter) -> None:
+    exporter.popen.send_signal(signal.SIGHUP)
+    wait_for(lambda: exporter.events("settings reloaded"), 60, every=0.5)
+    timed_scrape(exporter, "identity")
+
+
+_DISTURBANCES: dict[str, Callable[[Exporter], object]] = {
+    "a filtered scrape": lambda each: timed_scrape(each, "identity", "/metrics?name[]=corespeed_source_up"),
+    "escaping=dots": lambda each: timed_scrape(each, "identity", accept="text/plain;version=1.0.0;escaping=dots"),
+    "a reload and the next scrape": _reload,
+}
+
+
 def page() -> None:
     """Both are asked as a browser asks, with gzip accepted."""
     with rig(tools=20) as bench:
@@ -135,8 +162,10 @@ def page() -> None:
             exporter = bench.exporter(5000, 3600, command)
             time.sleep(5)
             times[name] = [timed_scrape(exporter, "gzip", "/")[0] for _ in range(21)][1:]
-            exporter.popen.kill()
             print(f"The page at 5,000 principals, {name}: {milliseconds(times[name])}")
+            for what, act in _DISTURBANCES.items():
+                print(f"  longest stall during {what}: {1000 * longest_stall(exporter, act):,.0f} ms")
+            exporter.popen.kill()
         print(f"  ours is {ratio(times['current'], times['released']):.2f}x")
 
 

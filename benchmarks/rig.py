@@ -65,12 +65,12 @@ def mebibytes(process: Process, which: str = "VmHWM") -> float:
     return int(re.findall(rf"{which}:\s+(\d+)", status)[0]) / 1024
 
 
-def timed_scrape(exporter: Exporter, encoding: str, path: str = "/metrics") -> tuple[float, int]:
+def timed_scrape(exporter: Exporter, encoding: str, path: str = "/metrics", accept: str = "*/*") -> tuple[float, int]:
     """Seconds from connecting to the last byte, and the bytes. A bare socket, so as not to time a client."""
     host, port = exporter.address.split(":")
     buffer, size, start = bytearray(MIB), 0, time.perf_counter()
     with socket.create_connection((host, int(port))) as connection:
-        headers = f"Host: {host}\r\nAccept-Encoding: {encoding}\r\nConnection: close"
+        headers = f"Host: {host}\r\nAccept: {accept}\r\nAccept-Encoding: {encoding}\r\nConnection: close"
         connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
         while received := connection.recv_into(buffer):
             size += received

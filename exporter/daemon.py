@@ -144,7 +144,9 @@ class Daemon:
             log.info("principals changed", added=sorted(after - before), removed=sorted(before - after))
 
     async def _reload_if_changed(self) -> None:
-        if not self._reloading.locked() and self._files.changed():
+        async with self._reloading:
+            has_changed = self._files.changed()
+        if has_changed:
             await self.reload()
 
     def _is_ticking(self) -> bool:

@@ -1,5 +1,6 @@
 """One read for one principal: from a credential to a summary or a failure, within the deadline."""
 
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -156,11 +157,21 @@ class Caller:
         return failure
 
 
+def _let_go_of_the_reply(error: BaseException | None) -> None:
+    """An exception is often in a cycle, and its frames would keep their bytes until the next collection."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
 async def _in_time(read: Awaitable[T], allowance: Allowance) -> T:
     try:
         async with allowance.deadline():
             return await read
-    except TimeoutError:
+    except Exception as error:
+        _let_go_of_the_reply(error)
+        if not isinstance(error, TimeoutError):
+            raise
         if allowance.was_evicted:
             raise ReadError(Reason.TIMEOUT, "a large reply stalled while others were waiting for its memory") from None
         raise ReadError(Reason.TIMEOUT, f"no complete reply within {format_duration(allowance.timeout)}") from None

@@ -1,9 +1,14 @@
 """What the rules add to the ledger: merging processes, bridging restarts, and telling installations apart."""
 
+import subprocess
+
 import pytest
+import yaml
 
 from exporter.config.entries import Expect
+from harness.tools import tool
 from tests.alerts.scenario import Account, Pod, Principal, Scenario, since
+from tests.alerts.test_other_rules import ALERTS
 from tests.alerts.test_reauth_rules import DOCS, sources_down
 
 RESTART_AT_40 = [Pod("old", range(40)), Pod("new", since(42))]
@@ -143,3 +148,23 @@ def test_clusters_hide_neither_an_absent_exporter_nor_a_missing_shard(tmp_path):
     ]
     scenario = Scenario(30, [Principal("a")], pods=pods).fires("ShardMissing", since(15), "critical", cluster="eu")
     scenario.fires("ExporterAbsent", since(25), "critical", cluster="us").check(tmp_path, released_too=False)
+
+
+@pytest.mark.parametrize(("first_date", "alerts"), [("10 stale", 0), ("10 10 stale", 1)])
+def test_a_break_that_two_replicas_date_differently_counts_once(tmp_path, first_date, alerts):
+    """This happens within a minute, which a scenario cannot show."""
+    [rule] = [each for each in ALERTS if each["alert"] == "CoreSpeedAccountFlapping"]
+    account = 'org="a",connector="b",account="c"'
+    series = {f"corespeed:account:{name}{{{account}}}": "1+0x20" for name in ("policy", "needs_reauth")}
+    for episode, values in {"10": first_date, "5": "_ _ 5 5 5 stale", "300": "_x10 300+0x10"}.items():
+        series[f'corespeed:account:broke_at{{{account},episode="{episode}"}}'] = values
+    expected = [{"labels": "{}", "value": alerts}]
+    test = {
+        "interval": "30s",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [
+            {"expr": f"count({rule['expr']}) or vector(0)", "eval_time": "9m", "exp_samples": expected}
+        ],
+    }
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump({"tests": [test]}))
+    subprocess.run([tool("promtool"), "test", "rules", tmp_path / "test.yaml"], check=True)

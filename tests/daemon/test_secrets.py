@@ -68,8 +68,9 @@ def test_the_marker_shows_nowhere(configure, start, upstream, world, org, entry,
 
     exporter = start("--config", config, env={"HOME": str(tmp_path), "TMPDIR": str(tmp_path)})
     count = len(principals)
+    probed = count - 1  # the one that is told to wait runs no probe
     scrape = exporter.scrape_until(
-        lambda scrape: (len(scrape.find("source_up")), len(scrape.find("probe_success"))) == (2 * count, 4 * count)
+        lambda scrape: (len(scrape.find("source_up")), len(scrape.find("probe_success"))) == (2 * count, 4 * probed)
     )
     pages = ["/", "/principal?name=p0", "/toolset?org=acme&name=slack"]
     outputs = [scrape.text, *(http.get(exporter.url + path).raise_for_status().text for path in pages)]

@@ -206,8 +206,10 @@ groups:
         for: ${span CoreSpeedAccountFlapping.for}
         labels: {severity: warning}
         expr: |
+          # A date that stood for one evaluation was a replica's, until another's earlier date for the same break came in.
           max by (org, connector, account, principal, team) (corespeed:account:policy{muted=""} * on (org, connector, account, owner) group_left () (
-            count by (org, connector, account, owner) (last_over_time(corespeed:account:broke_at[${span CoreSpeedAccountFlapping.within}]) >= time() - ${seconds CoreSpeedAccountFlapping.within}) >= ${number CoreSpeedAccountFlapping.breaks}
+            count by (org, connector, account, owner) (last_over_time(corespeed:account:broke_at[${span CoreSpeedAccountFlapping.within}]) >= time() - ${seconds CoreSpeedAccountFlapping.within}
+              and (count_over_time(corespeed:account:broke_at[${span CoreSpeedAccountFlapping.within}]) > 1 or corespeed:account:broke_at)) >= ${number CoreSpeedAccountFlapping.breaks}
               and on (org, connector, account, owner) corespeed:account:needs_reauth
             or ${number CoreSpeedAccountFlapping.breaks} * group by (org, connector, account, owner) (corespeed:fact:standing{fact="flapping"})))
         annotations:
