@@ -120,12 +120,14 @@ def fleet(principals: int, rounds: int, interval: float = INTERVAL, tools: int =
 
 
 def huge_lists() -> None:
-    with rig(tools=19_300) as bench:
+    with rig(tools=10_000) as bench:
         exporter = bench.exporter(32, 3600)
         scrape = exporter.scrape_until(lambda scrape: len(scrape.find("source_up")) == 64, 120)
         size = len(http.post(f"{bench.url}/mcp", headers={"Authorization": "size"}).content) / 1e6
-        read, peak, left = len(scrape.find("tools_listed")), mebibytes(exporter), mebibytes(exporter, "VmRSS")
-        print(f"32 lists of {size:.0f} MB: {read} were read; peak {peak:.0f} MiB, and {left:.0f} MiB after")
+        if failures := scrape.find("source_failure"):
+            raise RuntimeError(f"reads failed, so the figures would mean nothing: {failures[0]}")
+        peak, left = mebibytes(exporter), mebibytes(exporter, "VmRSS")
+        print(f"32 lists of {size:.0f} MB: peak {peak:.0f} MiB, and {left:.0f} MiB after")
 
 
 def longest_stall(exporter: Exporter, act: Callable[[Exporter], object]) -> float:

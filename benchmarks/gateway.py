@@ -17,12 +17,12 @@ CONNECTORS = 100
 ACCOUNTS = 20
 
 
-def tool(number: int) -> dict[str, object]:
+def tool(number: int, prose: int = 7) -> dict[str, object]:
     """About 1.5 kB, in the proportions of a real one: prose, and a schema of many small values."""
     field = {"type": "string", "description": 'Narrows the results, for example to "open" items.', "maxLength": 200}
     return {
         "name": f"app-{number % ACCOUNTS}__operation_{number}",
-        "description": "Searches the workspace and returns the matching items, newest first.\n" * 7,
+        "description": "Searches the workspace and returns the matching items, newest first.\n" * prose,
         "inputSchema": {"type": "object", "properties": {f"field_{i}": field for i in range(8)}, "required": []},
         "annotations": {"readOnlyHint": True},
     }
@@ -30,7 +30,8 @@ def tool(number: int) -> dict[str, object]:
 
 def tools_reply(count: int, version: int) -> tuple[bytes, bytes]:
     """Cut where the caller goes, in the last tool's name, so that each has a list of its own."""
-    tools = [tool(i) for i in range(version, count + version)]
+    prose = 7 if count < 10_000 else 29  # so that 30 MB stay within limits.json_values
+    tools = [tool(i, prose) for i in range(version, count + version)]
     tools[-1]["name"] = f"{tools[-1]['name']}_WHO"
     head, _, tail = _compact({"jsonrpc": "2.0", "id": 1, "result": {"tools": tools}}).partition(b"WHO")
     return head, tail

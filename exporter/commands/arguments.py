@@ -25,10 +25,16 @@ _COMMANDS = {
     "serve": ("run the daemon (the default)", ["--config config.yaml"]),
     "demo": ("run the daemon against a simulated CoreSpeed", ["--listen 127.0.0.1:8080"]),
     "check-config": ("validate the settings and find the credentials, with no network", ["--config config.yaml"]),
-    "check": ("poll once, and print what is wrong and how to fix it", ["--json", "support-bot --only expectations"]),
-    "explain": ("say why a tool or toolset is, or is not, listed for a principal", ["support-bot figma"]),
-    "pin": ("print entries of expect.tools for the tools named", ["support-bot notion__search"]),
-    "shape": ("print the index's keys and types, with no values", ["support-bot"]),
+    "check": (
+        "poll once, and print what is wrong and how to fix it",
+        ["--json", "--config config.yaml support-bot --only expectations"],
+    ),
+    "explain": (
+        "say why a tool or toolset is, or is not, listed for a principal",
+        ["--config config.yaml support-bot figma"],
+    ),
+    "pin": ("print entries of expect.tools for the tools named", ["--config config.yaml support-bot notion__search"]),
+    "shape": ("print the index's keys and types, with no values", ["--config config.yaml support-bot"]),
     "generate": (
         "make a file for another program from the settings",
         ["rules --config config.yaml > rules.yaml", "dashboards --output dashboards"],

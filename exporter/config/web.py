@@ -71,6 +71,8 @@ def _shortfalls(parsed: WebFile) -> Iterator[tuple[list[str], str]]:
             yield [_TLS, "min_version"], "is raised to TLS12"
         if section.client_auth_type == "RequestClientCert":
             yield [_TLS, "client_auth_type"], "is ignored; it would check no certificate"
+        if section.verifies_clients and not (section.client_ca or section.client_ca_file):
+            yield [_TLS, "client_auth_type"], "has no client_ca, so any public authority's certificate will do"
         if len(section.curve_preferences) > 1:
             yield [_TLS, "curve_preferences"], f"only one can be offered, which is {_curve(section)}"
 

@@ -23,6 +23,8 @@ def remarks(ledger: Ledger, now: Moment, *, whole_fleet: bool) -> Iterator[str]:
             yield f"{place} ended at {format_time(drill.until)}. Remove it."
         elif whole_fleet and drill.principal and drill.principal not in ledger.principals:
             yield f"{place} does not run: there is no principal named {drill.principal}."
+        elif whole_fleet and all(state.principal.org != drill.org for state in ledger.principals.values()):
+            yield f"{place} is for the org {drill.org}, which no principal has. Check its `org`."
     for key, policy, _, until in running_drills(ledger, now):
         told = "is muted, so nobody is told" if policy.mute else f"goes to {policy.team or 'no team'}"
         yield f'A drill of the {key.connector} account "{key.account}" runs until {format_time(until)}, and {told}.'

@@ -134,7 +134,7 @@ def test_the_right_people_are_told_and_told_of_the_end(configure, start, stack, 
     for told in both:
         last = told.slack("team-sales-ops")[-1]
         assert last["color"] == "good"
-        assert undated(last["text"]).startswith(f"Resolved at DATE: {broken('salesforce', 'production')}\n")
+        assert undated(last["text"]).startswith("Resolved at DATE\n")
         wait_for(lambda told=told: sum(mail["Subject"].startswith("Resolved: ") for mail in told.mailbox.mails) == 2)
 
 
@@ -153,6 +153,6 @@ def test_a_group_of_20_is_a_short_list_and_an_unpublished_runbook_is_no_link(sta
     wait_for(lambda: len(told.inbox.posts) == 2 and told.mailbox.mails)
     [message] = told.slack("team-docs")
     assert message["title"] == "Line of 00 (and 19 more)"
-    listed = "".join(f"• Line of {number:02}\nSince: DATE\nAffects: bot\nTeam: docs\n" for number in range(5))
+    listed = "".join(f"• Line of {number:02}\nFiring since: DATE\nAffects: bot\nTeam: docs\n" for number in range(5))
     assert undated(message["text"]) == f"{listed}• and 15 more\nFix: Mend it."
     assert "runbook" not in (str(told.inbox.posts) + str(told.mailbox.mails[0].get_body("html").get_content())).lower()

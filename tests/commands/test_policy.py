@@ -58,6 +58,11 @@ def test_a_drill_fails_no_check_and_alters_no_other_series(configure, start, bot
         assert "A drill of the notion account" in text
 
 
+def test_a_drill_for_an_org_that_nobody_has_is_pointed_out(configure, bot):
+    config = configure(bot, drills=[{"connector": "a", "account": "b", "until": "2999-01-01"}])
+    assert "is for the org default, which no principal has" in check(config)["notes"][0]
+
+
 def test_the_policy_matches_real_aliases_and_shows_none_when_they_are_hashed(configure, start, org, bot):
     org.connect("slack", "secret-alias", status="needs_reauth")
     drills = [{"org": "acme", "connector": "slack", "account": "secret-drill", "until": "2999-01-01"}]

@@ -78,7 +78,9 @@ def test_on_go(read, authority, stack, tmp_path):
     (tmp_path / "empty.yaml").write_text("{}")
     address = f"127.0.0.1:{free_port()}"
     flags = ["--config.file=empty.yaml", "--web.config.file=web.yaml", f"--web.listen-address={address}"]
-    server = stack.enter_context(Process([tool("prometheus"), *flags], tmp_path / "server.log"))
+    server = stack.enter_context(
+        Process([tool("prometheus"), "--storage.tsdb.path=tsdb", *flags], tmp_path / "server.log")
+    )
     server.wait_until(lambda: "TLS is enabled" in server.output)
     entry = {"name": "p", "base_url": f"https://{address}"}
     assert read({**entry, "tls": WITH_CERTIFICATE}, Reader.index).detail == "HTTP 404: no such path"
