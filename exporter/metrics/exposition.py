@@ -13,7 +13,7 @@ from prometheus_client.utils import floatToGoString
 
 from exporter.ledger.book import Ledger
 from exporter.ledger.reads import PrincipalState, View
-from exporter.metrics.collectors import FleetCollector, ProcessStateCollector
+from exporter.metrics.collectors import ProcessStateCollector
 from exporter.metrics.families import OF_THE_FLEET, Family
 from exporter.metrics.memory import fleet_memory, principal_memory
 from exporter.metrics.samples import Sample, activity_samples, view_samples
@@ -44,9 +44,6 @@ class Exposition:
         self._uncached.register(ProcessStateCollector(ledger))
         if process_metrics:
             ProcessCollector(registry=self._uncached)
-        self.registry = CollectorRegistry()  # what a scrape must equal, by the library's own slow means
-        self.registry.register(FleetCollector(ledger, clock))
-        self.registry.register(self._uncached)
 
     def outdate(self, state: PrincipalState) -> None:
         """Call after each read or probe. The scrape itself notices expiry, reloads and other principals' news."""

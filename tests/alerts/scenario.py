@@ -20,7 +20,6 @@ from exporter.diagnosis.findings import findings
 from exporter.generate.rules import rules
 from exporter.ledger.book import Ledger, Problem
 from exporter.ledger.records import AccountKey
-from exporter.metrics.collectors import fleet_samples
 from exporter.metrics.samples import exporter_samples
 from exporter.model.callers import Kind, Source
 from exporter.model.contracts import Digests
@@ -28,6 +27,7 @@ from exporter.model.failures import Failure, Reason
 from harness.monitoring import RELEASED_RULES
 from harness.tools import newer, tool
 from tests import ledgers
+from tests.series import fleet_samples
 
 END = 10**6
 ALWAYS = range(END)

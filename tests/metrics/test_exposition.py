@@ -19,6 +19,7 @@ from harness import ROOT
 from harness.processes import http
 from harness.scrapes import Scrape
 from tests.ledgers import SETTINGS, account, at, index, ledger_of, take
+from tests.series import registry_of
 
 PROMETHEUS_2 = "application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5,*/*;q=0.1"
 PROMETHEUS_3 = "application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.3"
@@ -62,7 +63,7 @@ def test_it_equals_the_librarys_output_after_every_change(steps, accept):
     def compare():
         got_type, chunks = exposition.scrape(accept)
         body = b"".join(chunks)
-        assert (got_type, body) == (content_type, encoder(exposition.registry))
+        assert (got_type, body) == (content_type, encoder(registry_of(ledger, at(now))))
         name = b"corespeed__source__up" if "dots" in accept else b"corespeed_source_up"
         filtered = b"".join(exposition.scrape(accept, ["corespeed_source_up"])[1]).removesuffix(b"# EOF\n")
         assert filtered == b"".join(re.findall(rb"(?m)^(?:# \w+ )?" + name + rb"[ {].*\n", body))

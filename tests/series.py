@@ -1,0 +1,27 @@
+"""A ledger's series with no cache, and through prometheus-client alone: what a scrape must equal."""
+
+from prometheus_client import CollectorRegistry
+
+from exporter.metrics.collectors import ProcessStateCollector, as_metrics
+from exporter.metrics.families import OF_THE_FLEET
+from exporter.metrics.memory import fleet_memory, principal_memory
+from exporter.metrics.samples import activity_samples, view_samples
+
+
+def fleet_samples(ledger, now):
+    for state in ledger.principals.values():
+        yield from view_samples(state.view(now.monotonic))
+        yield from activity_samples(state)
+        yield from principal_memory(state, ledger, now)
+    yield from fleet_memory(ledger, now)
+
+
+def registry_of(ledger, now):
+    class Fleet:
+        def collect(self):
+            return (metric for metric in as_metrics(OF_THE_FLEET, fleet_samples(ledger, now)) if metric.samples)
+
+    registry = CollectorRegistry()
+    registry.register(Fleet())
+    registry.register(ProcessStateCollector(ledger))
+    return registry
