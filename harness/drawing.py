@@ -74,11 +74,6 @@ class Drawing:
         self._settle()
         return self
 
-    def expand(self, row: str) -> None:
-        """A collapsed row's panels are neither queried nor drawn."""
-        self._page.get_by_test_id(f"data-testid dashboard-row-title-{row}").click()
-        self._settle()
-
     @property
     def errors(self) -> list[str]:
         """Of the last load or refresh."""
