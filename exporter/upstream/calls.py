@@ -8,7 +8,7 @@ import msgspec
 
 from exporter.model.failures import bad_response
 from exporter.model.probes import ProbeCode
-from exporter.upstream.definitions import is_read_only
+from exporter.upstream.definitions import decoded, is_read_only
 from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.memo import Memo
@@ -37,7 +37,7 @@ async def call_if_read_only(
 ) -> ProbeCode | None:
     """None when the call succeeded."""
     async with listing(exchange, dialects, Memo()) as tools:
-        matches = [is_read_only(definition) for listed, definition in tools.definitions() if listed == name]
+        matches = [is_read_only(decoded(raw)) for listed, raw in tools.definitions() if listed == name]
         if not matches:
             return ProbeCode.NOT_LISTED
         if not all(matches):

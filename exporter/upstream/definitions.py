@@ -10,8 +10,11 @@ import msgspec
 from exporter.model.contracts import Digests
 from exporter.model.failures import bad_response
 from exporter.upstream.decoding import nested_too_deeply
+from exporter.upstream.memo import reply_digest
 
 Definition = dict[str, Any]
+
+_MOST_KNOWN = 20_000
 
 
 def _number(text: str) -> int | float:
@@ -20,22 +23,42 @@ def _number(text: str) -> int | float:
     return int(number) if number.is_integer() else number
 
 
+class _Named(msgspec.Struct, gc=False):
+    name: str
+
+
 _decode = msgspec.json.Decoder(float_hook=_number).decode
+_decode_name = msgspec.json.Decoder(_Named).decode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
+# From the digest of a tool's bytes to that of its meaning. Lists mostly share their tools, and change in few.
+_known: dict[bytes, bytes] = {}
 
 
-def decoded(tools: Iterable[msgspec.Raw]) -> Iterator[tuple[str, Definition]]:
-    """One at a time, since a whole list as objects takes many times its bytes."""
+def named(tools: Iterable[msgspec.Raw]) -> Iterator[tuple[str, msgspec.Raw]]:
     for raw in tools:
         try:
-            definition = _decode(raw)
-        except RecursionError:
-            raise nested_too_deeply() from None
+            yield _decode_name(raw).name, raw
         except ValueError:
-            raise bad_response("the reply is not JSON") from None
-        if not (isinstance(definition, dict) and isinstance(definition.get("name"), str)):
-            raise bad_response("the reply is not what MCP specifies: a tool has no name")
-        yield definition["name"], definition
+            raise bad_response("the reply is not what MCP specifies: a tool has no name") from None
+
+
+def decoded(raw: msgspec.Raw) -> Definition:
+    """One at a time, since a whole list as objects takes many times its bytes."""
+    try:
+        definition: Definition = _decode(raw)
+    except RecursionError:
+        raise nested_too_deeply() from None
+    except ValueError:
+        raise bad_response("the reply is not JSON") from None
+    return definition
+
+
+def remembered_digest(raw: msgspec.Raw) -> bytes:
+    if (digest := _known.get(key := reply_digest(raw))) is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        digest = _known[key] = whole_digest(decoded(raw))
+    return digest
 
 
 def is_read_only(definition: Definition) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
+import msgspec
 import xxhash
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ T = TypeVar("T")
 _SEED = secrets.randbits(64)  # so that no server can hide a change behind a collision that it has prepared
 
 
-def reply_digest(body: bytearray) -> bytes:
+def reply_digest(body: bytearray | msgspec.Raw) -> bytes:
     return xxhash.xxh3_128_digest(body, _SEED)
 
 

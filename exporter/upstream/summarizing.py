@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
 
+import msgspec
+
 from exporter.config.fields import MAX_ALIAS_LENGTH
 from exporter.config.limits import Limits
 from exporter.model.callers import Kind
@@ -13,7 +15,7 @@ from exporter.model.failures import past_limit
 from exporter.model.summaries import Account, IndexSummary, Scope, ToolsSummary, shown_name
 from exporter.model.toolsets import MANAGE, is_session_gated, toolset_of
 from exporter.text import digest, label
-from exporter.upstream.definitions import Definition, pinned_digests, whole_digest
+from exporter.upstream.definitions import decoded, pinned_digests, remembered_digest
 from exporter.upstream.index.parsing import Index, IndexAccount
 
 _SCOPES = {True: Scope.PRIVATE, False: Scope.SHARED, None: Scope.UNKNOWN}
@@ -46,17 +48,17 @@ def _one_copy_of(connectors: frozenset[str]) -> frozenset[str]:
 
 
 def summarize_tools(
-    tools: Iterable[tuple[str, Definition]], looked_for: Iterable[str], separator: str, limits: Limits
+    tools: Iterable[tuple[str, msgspec.Raw]], looked_for: Iterable[str], separator: str, limits: Limits
 ) -> ToolsSummary:
     named: dict[str, frozenset[Digests]] = dict.fromkeys(looked_for, frozenset())
     names: defaultdict[str, set[str]] = defaultdict(set)
     digests: defaultdict[str, set[bytes]] = defaultdict(set)
-    for name, definition in tools:
+    for name, raw in tools:
         toolset = label(toolset_of(name, separator))
         names[toolset].add(name)
-        digests[toolset].add(whole_digest(definition))
+        digests[toolset].add(remembered_digest(raw))
         if name in named:
-            named[name] |= {pinned_digests(definition)}
+            named[name] |= {pinned_digests(decoded(raw))}
         if len(names) > limits.toolsets:
             raise past_limit("toolsets", limits.toolsets)
     toolsets, every_name = sorted(names), sorted(chain(*names.values()))

@@ -8,7 +8,7 @@ import msgspec
 
 from exporter.config.limits import Limits
 from exporter.model.failures import ReadError, bad_response, past_limit
-from exporter.upstream.definitions import Definition, decoded
+from exporter.upstream.definitions import named
 from exporter.upstream.dialects import Dialects
 from exporter.upstream.exchange import Exchange
 from exporter.upstream.memo import Memo, reply_digest
@@ -34,12 +34,13 @@ class Listing:
         self.conversation = conversation
         self.digests: list[bytes] = []
         self._bodies: list[bytearray] = []
+        self._split: dict[bytes, list[msgspec.Raw]] = {}  # the pages that had to be decoded, by digest
         self._memo = memo
         self._latest = b"", bytearray()
 
-    def definitions(self) -> Iterator[tuple[str, Definition]]:
-        for body in self._bodies:
-            yield from decoded(self._tools_in(body))
+    def definitions(self) -> Iterator[tuple[str, msgspec.Raw]]:
+        for position in range(len(self._bodies)):
+            yield from named(self._tools_on(position))
 
     async def read_page(self, params: dict[str, str]) -> _Outline:
         outline = await self.conversation.ask("tools/list", params, _Outline, self._outline_of)
@@ -77,17 +78,20 @@ class Listing:
         if page := message.result:
             message.result = _Outline(None if page.tools is None else len(page.tools), page.next_cursor)
             if page.tools is not None:
+                self._split[digest] = page.tools
                 self._memo.keep(key, message)
         return message
 
-    def _tools_in(self, body: bytearray) -> list[msgspec.Raw]:
-        page = decode_message(body, _Page, self.conversation.exchange.limits).result
+    def _tools_on(self, position: int) -> list[msgspec.Raw]:
+        if (tools := self._split.get(self.digests[position])) is not None:
+            return tools
+        page = decode_message(self._bodies[position], _Page, self.conversation.exchange.limits).result
         assert page is not None
         return list(page.tools)
 
     def _repeats_its_first_page(self) -> bool:
         def compare() -> bool:
-            first, second = ([name for name, _ in decoded(self._tools_in(body))] for body in self._bodies)
+            first, second = ([name for name, _ in named(self._tools_on(position))] for position in (0, 1))
             return first == second
 
         return self._memo.get(("repeats", *self.digests), compare)

@@ -16,8 +16,7 @@ VECTORS = re.findall(r"^\| `(.*)` \| `(.*)` \| `(\w{16})` \|$", (ROOT / "docs/co
 
 
 def definition_of(text):
-    [(_, definition)] = definitions.decoded([msgspec.Raw(text.replace("{", '{"name": "a",', 1).replace(",}", "}"))])
-    return definition
+    return definitions.decoded(msgspec.Raw(text))
 
 
 def test_the_documented_vectors_never_change():
