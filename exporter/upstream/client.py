@@ -111,7 +111,10 @@ class _Body(httpx.AsyncByteStream):
         self._when_kept = when_kept
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk, _ in self._response.content.iter_chunks():  # as they came: iter_any would copy to join them
+        # iter_any would copy chunks to join them, and iter_chunks never ends on a process's second empty body.
+        content = self._response.content
+        while not content.at_eof():
+            chunk, _ = await content.readchunk()
             yield chunk
 
     async def aclose(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from aiohttp import web
 
 from exporter.simulator import faults
@@ -87,3 +88,9 @@ def test_an_index_is_decoded_only_if_a_page_has_changed(read, upstream, bot, mon
 
     upstream.fail(paged)
     assert read(bot, thrice) == ["ok", "needs_reauth"]
+
+
+@pytest.mark.timeout(20)
+def test_one_empty_body_after_another_ends(read, upstream, bot):
+    upstream.fail(faults.reply("", 204))
+    assert [read(bot, lambda reader: reader.index()).reason for _ in range(2)] == ["bad_response"] * 2
