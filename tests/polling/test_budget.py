@@ -86,17 +86,17 @@ def test_a_large_orgs_first_round_is_paced_and_a_small_ones_is_not(drive, world,
 def test_pages_probes_resends_and_check_all_count(configure, start, entry, upstream, world, org, bot):
     upstream.page_size, upstream.fault_for = 5, lambda seen: faults.reset if seen.caller == "flaky" else None
     principals = entry(bot, probes=[{"name": "p", "tool": "web__get"}]), world.add_caller(org, "flaky")
-    config = configure(*principals, rate_limit={"requests": 3, "per": "1s"}, timeout="900ms")
+    config = configure(*principals, rate_limit={"requests": 4, "per": "2s"}, timeout="1900ms")
     result = json.loads(run_command("check", "--json", "--config", config).stdout)
     assert result["principals"][0]["tools_listed"] == 22  # waiting for five pages is no timeout
-    assert most_within([seen.at for seen in upstream.requests()], 1) == 3
+    assert most_within([seen.at for seen in upstream.requests()], 2) == 4
     upstream.seen.clear()
     exporter = start("--config", config)
-    scrape = exporter.scrape_until(lambda scrape: scrape.value("probe_success") == 1)
-    assert most_within([seen.at for seen in upstream.requests()], 1) == 3
-    assert scrape.value("request_budget_per_minute", origin="rate_limit") == 180
+    scrape = exporter.scrape_until(lambda scrape: scrape.value("probe_success") == 1, 90)
+    assert most_within([seen.at for seen in upstream.requests()], 2) == 4
+    assert scrape.value("request_budget_per_minute", origin="rate_limit") == 120
     assert scrape.value("stretched_interval_seconds", source="tools") > 1
-    assert "acme is held to 180 requests a minute by rate_limit" in http.get(exporter.url).text
+    assert "acme is held to 120 requests a minute by rate_limit" in http.get(exporter.url).text
     assert wait_for(lambda: exporter.events("reads slowed"))[0]["level"] == "warning"
 
 
