@@ -21,6 +21,7 @@ from benchmarks.peer import blackbox_cpu
 from benchmarks.released import released_command
 from benchmarks.rig import MIB, Rig, cpu_seconds, mebibytes, milliseconds, ratio, rig, timed_scrape
 from benchmarks.rules import compare_rules
+from exporter.polling.schedule import DRIFT
 from exporter.simulator.world import Org, World
 from harness.exporter import COMMAND, Exporter, principal_for, write_config
 from harness.processes import http, wait_for
@@ -42,14 +43,17 @@ class Rounds:
 
 def measure(bench: Rig, exporter: Exporter, interval: float, rounds: int, *, changing: bool = False) -> Rounds:
     """Measure some rounds. A round is one interval with one gzip scrape, since the peer's CPU also covers a scrape."""
+    interval *= 1 + DRIFT
+    if changing:
+        http.post(f"{bench.url}/change").raise_for_status()
+        time.sleep(interval)  # or some first replies would equal the last unchanging one
     marks = [(time.monotonic(), cpu_seconds(exporter))]
     for _ in range(rounds):
-        if changing:
-            http.post(f"{bench.url}/change").raise_for_status()
         time.sleep(interval / 2)
         timed_scrape(exporter, "gzip")
         time.sleep(max(marks[-1][0] + interval - time.monotonic(), 0))
         marks.append((time.monotonic(), cpu_seconds(exporter)))
+    http.delete(f"{bench.url}/change").raise_for_status()
     failures = http.get(f"{exporter.url}/metrics", params={"name[]": "corespeed_exporter_poll_failures_total"}).text
     if any(sample.value for family in text_string_to_metric_families(failures) for sample in family.samples):
         raise RuntimeError(f"reads failed, so the figures would mean nothing:\n{failures}")

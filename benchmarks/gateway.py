@@ -66,14 +66,16 @@ def _compact(document: object) -> bytes:
 class Gateway:
     def __init__(self, tools: int) -> None:
         self._versions = [(index_reply([version]), tools_reply(tools, version)) for version in (0, 1)]
+        self._changes = False
         self._arrivals: defaultdict[str, list[float]] = defaultdict(list)
 
     async def read(self, request: web.Request) -> web.StreamResponse:
         caller = request.headers["Authorization"].rpartition("-")[2]
-        self._arrivals[f"{caller} {request.path}"].append(time.monotonic())
+        arrivals = self._arrivals[f"{caller} {request.path}"]
+        arrivals.append(time.monotonic())
         await request.read()
         await asyncio.sleep(LATENCY)
-        index, tools = self._versions[0]
+        index, tools = self._versions[len(arrivals) % 2 if self._changes else 0]
         parts = (
             [tools[0], caller.encode(), tools[1]]
             if request.path == "/mcp"
@@ -88,9 +90,9 @@ class Gateway:
                 await response.write(part[start : start + 2**20])
         return response
 
-    async def change(self, _request: web.Request) -> web.Response:
-        """Fix one account, break another and replace a tool, for every caller."""
-        self._versions.reverse()
+    async def change(self, request: web.Request) -> web.Response:
+        """After a POST and until a DELETE, each reply fixes one account and breaks another, or replaces a tool."""
+        self._changes = request.method == "POST"
         return web.Response()
 
     async def break_all(self, _request: web.Request) -> web.Response:
@@ -104,7 +106,7 @@ class Gateway:
 if __name__ == "__main__":
     gateway, app = Gateway(int(sys.argv[2])), web.Application()
     app.add_routes([web.get("/connectors", gateway.read), web.post("/mcp", gateway.read)])
-    app.add_routes([web.post("/change", gateway.change), web.get("/arrivals", gateway.arrivals)])
+    app.add_routes([web.route("*", "/change", gateway.change), web.get("/arrivals", gateway.arrivals)])
     app.add_routes([web.post("/break-all", gateway.break_all)])
     web.run_app(
         app, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, backlog=1024, loop=uvloop.new_event_loop()

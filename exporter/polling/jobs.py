@@ -206,7 +206,7 @@ class SourceJob(Job):
         """Run when the backoff ends. A slow list also looks for a new credential after each `interval`."""
         now, interval = time.monotonic(), self.context.settings.interval
         times = [self.not_before] if self.not_before > now else []
-        if self.interval > interval:
+        if self.context.settings.interval_of(self.source) > interval:
             times.append(now + interval)
         if times:
             self.run_at(min(times))
@@ -214,7 +214,11 @@ class SourceJob(Job):
     def _hurry_a_slow_list(self) -> None:
         """Read the list when the index has news, unless it is read at every poll anyway."""
         tools = self.caller.sources.get(Source.TOOLS)
-        if tools and tools is not self and tools.interval > self.context.settings.interval:
+        if (
+            tools
+            and tools is not self
+            and self.context.settings.interval_of(Source.TOOLS) > self.context.settings.interval
+        ):
             tools.read_soon()
 
     def _notice_a_new_key(self, credential: Credential | None) -> None:

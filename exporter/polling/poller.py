@@ -12,7 +12,16 @@ from exporter.config.principals import Principal
 from exporter.model.reads import Source
 from exporter.model.times import moment
 from exporter.polling.jobs import Context, Job, PolledCaller, ProbeJob, SourceJob
-from exporter.polling.schedule import batched, demand_of, first_read_delays, next_slot, throttle_of
+from exporter.polling.schedule import (
+    batched,
+    demand_of,
+    first_read_delays,
+    index_weight_at,
+    lean_demand,
+    next_slot,
+    period_of,
+    throttle_of,
+)
 from exporter.polling.scheduler import Scheduler
 from exporter.store.principals import PrincipalState
 from exporter.store.store import Store
@@ -100,13 +109,13 @@ class Poller:
                 self._repeat_in_its_slot(job, after=now + delay)
 
     def _repeat_in_its_slot(self, job: SourceJob, after: float) -> None:
-        interval = self._store.settings.interval_of(job.source)
+        interval = period_of(job.source, self._store.settings)
         phase = batched(job.caller.phase, len(self._store.principals))
         job.repeat(interval, next_slot(after, interval, self._origin, phase))
 
     def _follow_new_settings(self, caller: PolledCaller, now: float) -> None:
         for job in caller.sources.values():
-            if job.interval != self._store.settings.interval_of(job.source):
+            if job.interval != period_of(job.source, self._store.settings):
                 was_due = job.next_run
                 self._repeat_in_its_slot(job, after=now)
                 if was_due < job.next_run:
@@ -147,11 +156,12 @@ class Poller:
         throttles, now = {}, moment()
         for org, principals in by_org.items():
             limiter, demand = self.upstreams.limiter_of(org), demand_of(principals, self._store.settings, self._cost)
-            limiter.learned.demand = sum(demand.values())
+            limiter.set_demand(sum(demand.values()), lean_demand(demand, self._store.settings))
+            limiter.index_weight = index_weight_at(limiter.rate, demand, self._store.settings)
             pause = max(limiter.paused_until - now.monotonic, 0.0)
-            if throttle := throttle_of(demand, self._store.settings, limiter.learned, pause):
+            if throttle := throttle_of(demand, self._store.settings, limiter, pause):
                 throttles[org] = throttle
-        self._throttled_rates = {org: self.upstreams.limiter_of(org).rate for org in throttles}
+        self._throttled_rates = {org: self.upstreams.limiter_of(org).rate for org in by_org}
         self._throttles_set_at = now.monotonic
         self._store.set_throttles(throttles, now)
 

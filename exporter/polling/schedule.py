@@ -9,14 +9,17 @@ from exporter.config.principals import Principal
 from exporter.config.settings import Settings
 from exporter.model.reads import Failure, Reason, Source, Throttle
 from exporter.upstream.errors import wait_after_rejection
-from exporter.upstream.learned_limit import LearnedLimit
-from exporter.upstream.limiter import BURST, INDEX_WEIGHT
+from exporter.upstream.learned_limit import UPSTREAM_WINDOW
+from exporter.upstream.limiter import BURST, INDEX_WEIGHT, Limiter
 
 _AT_ONCE_IN_AN_ORG, _AT_ONCE = BURST // 2, 100
 _LONGEST_FIRST_ROUND = 60.0
 _BATCH = 10  # principals. Woken for one alone, the process spends twice the CPU on it, with cold caches
 _MOST_BATCHES = 100
-_INDEX_SHARE = INDEX_WEIGHT / (INDEX_WEIGHT + 1)
+DRIFT = 0.047  # of a window. It is no simple fraction, so that the reads do not come back to the same seconds
+_LEANEST = 2.0  # times the configured interval
+_READS_IN_A_LIFETIME = 2.5
+_SAFE_PART_OF_A_LIFETIME = 0.9
 _TOO_SLOW = 3  # times the configured interval
 
 
@@ -24,6 +27,16 @@ def batched(phase: float, principals: int) -> float:
     """Round a principal's phase, from 0 to 1, down to that of its batch."""
     batches = min(math.ceil(principals / _BATCH) or 1, _MOST_BATCHES)
     return int(phase * batches) / batches
+
+
+def period_of(source: Source, settings: Settings) -> float:
+    """Return the time between two reads of a source. Unless `rate_limit` is set, it is a little over its interval.
+
+    Reads that came at the same second of each minute would never meet a rate limit that is exhausted at another second,
+    while the agents lost as many calls as we made. These move through the whole window in about 22 minutes.
+    """
+    drift = 0.0 if settings.rate_limit else DRIFT * min(settings.interval, UPSTREAM_WINDOW)
+    return settings.interval_of(source) + drift
 
 
 def next_slot(now: float, interval: float, origin: float, phase: float) -> float:
@@ -75,35 +88,59 @@ def demand_of(
     return demand
 
 
+def lean_demand(demand: Mapping[Source, float], settings: Settings) -> float:
+    """Return the requests a second with which each source can fail once, and still be read again before it expires."""
+    total = 0.0
+    for source, rate in demand.items():
+        stretch = settings.lifetime_of(source) / _READS_IN_A_LIFETIME / settings.interval_of(source)
+        total += rate / min(max(stretch, 1.0), _LEANEST)
+    return total / (1 + DRIFT)  # so that these reads also move through the window
+
+
+def index_weight_at(rate: float | None, demand: Mapping[Source, float], settings: Settings) -> int:
+    """Return how many requests go to indexes for each one that goes to a list or a probe, when both are waiting.
+
+    A learned limit does not make data last longer. So under one they take turns, as long as that keeps both current.
+    """
+    if rate is None or (settings.rate_limit and rate >= settings.rate_limit.per_second):
+        return INDEX_WEIGHT
+    keeps_both_current = all(
+        stretch * settings.interval_of(source) <= _SAFE_PART_OF_A_LIFETIME * settings.lifetime_of(source)
+        for source, stretch in _stretches(rate, demand, index_weight=1).items()
+    )
+    return 1 if keeps_both_current else INDEX_WEIGHT
+
+
 def throttle_of(
-    demand: Mapping[Source, float], settings: Settings, learned: LearnedLimit | None = None, pause: float = 0.0
+    demand: Mapping[Source, float], settings: Settings, limiter: Limiter | None = None, pause: float = 0.0
 ) -> Throttle | None:
     """Return how `rate_limit`, a learned limit and a pause slow an organization, or None if nothing bounds it."""
     configured = settings.rate_limit.per_second if settings.rate_limit else math.inf
-    rate = min(configured, (learned and learned.rate) or math.inf)
+    rate = min(configured, (limiter and limiter.learned_rate) or math.inf)
     if rate == math.inf:
         return None
-    allowed = _stretches(configured, demand)
+    allowed = _stretches(configured, demand, INDEX_WEIGHT)
+    index_weight = index_weight_at(rate, demand, settings)
     intervals = {
         source: max(settings.interval_of(source) * stretch, pause)
-        for source, stretch in _stretches(rate, demand).items()
+        for source, stretch in _stretches(rate, demand, index_weight).items()
         if stretch > 1.001 or pause > settings.interval_of(source)
     }
-    if learned is None or rate != learned.rate:
+    if limiter is None or rate == configured:
         return Throttle(60 * rate, False, intervals, allowed)
 
-    sustained = _stretches(learned.sustained_rate or rate, demand)
+    sustained = _stretches(limiter.sustained_learned_rate or rate, demand, index_weight)
     lets_data_expire = any(
         stretch * settings.interval_of(source) > allowed[source] * settings.lifetime_of(source)
         for source, stretch in sustained.items()
     )
     is_too_slow = lets_data_expire or max(sustained.get(Source.CONNECTORS, 0), pause / settings.interval) > _TOO_SLOW
-    return Throttle(60 * rate, True, intervals, allowed, is_too_slow, learned.gets_through)
+    return Throttle(60 * rate, True, intervals, allowed, is_too_slow, limiter.learned.gets_through)
 
 
-def _stretches(rate: float, demand: Mapping[Source, float]) -> dict[Source, float]:
+def _stretches(rate: float, demand: Mapping[Source, float], index_weight: int) -> dict[Source, float]:
     """Return how many times its interval each source takes at this rate."""
     index, others = demand.get(Source.CONNECTORS, 0.0), demand.get(Source.TOOLS, 0.0)
-    for_indexes = min(index, max(_INDEX_SHARE * rate, rate - others))
+    for_indexes = min(index, max(rate * index_weight / (index_weight + 1), rate - others))
     granted = {Source.CONNECTORS: for_indexes, Source.TOOLS: rate - for_indexes}
     return {source: max(demand[source] / granted[source], 1.0) for source in Source if demand.get(source)}

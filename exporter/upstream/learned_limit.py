@@ -56,14 +56,16 @@ class LearnedLimit:
     def accepted_lately(self, now: float) -> int:
         return len(self._accepted) - bisect_right(self._accepted, now - self.window)
 
-    def note_refused(self, retry_after: float, now: float) -> None:
-        """Choose the rate at which to go on once `retry_after` has passed."""
+    def note_refused(self, retry_after: float, now: float, *, may_pass: bool) -> None:
+        """Choose the rate at which to go on after `retry_after`. Without `may_pass`, the limit is known to be real."""
         was_calm, is_the_same_refusal = self._is_calm(now), self._calm_since == math.inf
         usual_rate = max(self.demand, self.accepted_lately(now) / self.window)
         self._calm_since, self._retry_after = math.inf, max(self._retry_after, retry_after)
         self.gets_through = self.accepted_lately(now) > 0
 
-        if was_calm and (self.rate is None or self._chances):
+        if not may_pass:
+            self._chances = 0
+        elif was_calm and (self.rate is None or self._chances):
             self._chances = _CHANCES_TO_PASS
             self.rate = self._fallback = self.rate or _CATCHING_UP * usual_rate
         elif self._chances and not is_the_same_refusal:
@@ -94,7 +96,7 @@ class LearnedLimit:
         self.rate = large if has_lifted else max(small, min(large, self._ceiling / 2))
 
     def forget_if_past(self, now: float) -> None:
-        """Drop the limit if it has passed, or is far above what we ask for. Call this only when no request waits."""
+        """Drop the limit if it has passed, or is far above our demand. Call this only if it holds no request up."""
         if self.rate is not None and self._is_calm(now) and (self._chances or self.rate > _AMPLE * self.demand):
             self.rate, self._ceiling, self._retry_after = None, 0.0, 0.0
             self._chances = self._times_met_again = 0

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from exporter.config.settings import RateLimit, Settings
 from exporter.model.reads import Failure, ReadError, Reason
 from exporter.upstream.learned_limit import UPSTREAM_WINDOW, LearnedLimit
+from exporter.upstream.rare_refusals import RareRefusals
 
 BURST = 40  # requests that may go at once, so that a small organization is not kept waiting
 INDEX_WEIGHT = 4  # requests for the index to each one for a list or a probe, since the index shows the breaks
@@ -66,13 +67,15 @@ class Limiter:
 
     def __init__(self, pauses: Pauses, *, waits_out_429: bool = True) -> None:
         self.learned = LearnedLimit()
+        self.index_weight = INDEX_WEIGHT
         self.paused_until = -math.inf
         self.reads = self.in_flight = 0
         self.last_progress = time.monotonic()
         self._pauses, self._waits_out_429 = pauses, waits_out_429
         self._limit: RateLimit | None = None
         self._concurrency = 1
-        self._keys = _SEVERAL_KEYS
+        self._several_keys = _SEVERAL_KEYS
+        self._rare = RareRefusals()
         self._hanging: dict[_Line, asyncio.Semaphore] = {}
         self._ended: deque[float] = deque()
         self._even_at = -math.inf  # when the next request would go, had all gone evenly at the rate
@@ -86,19 +89,38 @@ class Limiter:
 
     def configure(self, settings: Settings, keys: int = _SEVERAL_KEYS) -> None:
         """Take the settings, and the number of keys that the organization is read with."""
-        self.learned.interval, self._keys = settings.interval, keys
+        self.learned.interval, self._rare.window = settings.interval, min(settings.interval, UPSTREAM_WINDOW)
+        self._several_keys = self._rare.several_keys = min(_SEVERAL_KEYS, keys)
         if (settings.rate_limit, settings.concurrency) != (self._limit, self._concurrency) or not self._hanging:
             self._limit, self._concurrency, self._even_at = settings.rate_limit, settings.concurrency, self.paused_until
             at_once = min(self._concurrency, self._limit.requests) if self._limit else self._concurrency
             self._hanging = {line: asyncio.Semaphore(max(1, at_once // 4)) for line in (_Line.INDEX, _Line.LIST)}
         self._wake_the_waiting()
 
+    def set_demand(self, demand: float, lean_demand: float) -> None:
+        """Take the requests a second that the settings ask for, and those that are enough to keep the data current."""
+        self.learned.demand = self._rare.demand = demand
+        self._rare.lean_demand = lean_demand
+
+    # Rates, in requests a second
+
     @property
     def rate(self) -> float | None:
-        """Return the requests a second that are allowed, if anything bounds them."""
-        if self._limit is None:
-            return self.learned.rate
-        return min(self._limit.per_second, self.learned.rate or math.inf)
+        """Return the rate at which requests may go, if anything bounds it."""
+        return _lowest(self._configured_rate, self.learned_rate or self._rare.even_rate)
+
+    @property
+    def learned_rate(self) -> float | None:
+        """Return the rate to which the gateway's refusals have brought us."""
+        return _lowest(self.learned.rate, self._rare.lean_rate)
+
+    @property
+    def sustained_learned_rate(self) -> float | None:
+        return _lowest(self.learned.sustained_rate, self._rare.lean_rate)
+
+    @property
+    def _configured_rate(self) -> float | None:
+        return self._limit.per_second if self._limit else None
 
     @property
     def has_backlog(self) -> bool:
@@ -122,7 +144,7 @@ class Limiter:
             finally:
                 self.reads -= 1
                 self.last_progress = time.monotonic()
-                if not self.has_backlog:
+                if not (self.has_backlog and self.rate == self.learned.rate):
                     self.learned.forget_if_past(self.last_progress)
                 self._wake_the_waiting()
 
@@ -136,7 +158,7 @@ class Limiter:
             raise ReadError.of(refusal)
         now = self.last_progress = time.monotonic()
         self.in_flight += 1
-        self._index_lead += 1 if sender.is_index else -INDEX_WEIGHT
+        self._index_lead += 1 if sender.is_index else -self.index_weight
         if rate := self.rate:
             self._even_at = max(self._even_at, now) + 1 / rate
         try:
@@ -164,7 +186,7 @@ class Limiter:
         """Return when time alone allows the next request."""
         if (rate := self.rate) is None:
             return self.paused_until
-        early = self._learned_slack if rate == self.learned.rate else max((BURST - 1) / rate, 2)
+        early = max((BURST - 1) / rate, 2) if rate == self._configured_rate else self._learned_slack
         opens_at = max(self.paused_until, self._even_at - early)
         if self._limit and 0 < (free := self._limit.requests - self.in_flight) <= len(self._ended):
             return max(opens_at, self._ended[-free] + self._limit.per)
@@ -174,6 +196,7 @@ class Limiter:
         """Return 0 if a request may go now, and otherwise the longest that it is worth waiting for a change."""
         now = time.monotonic()
         self.learned.grow(now)
+        self._rare.forget_some(now)
         if self._limit and self.in_flight >= self._limit.requests:
             return UPSTREAM_WINDOW
         delay = max(self.opens_at, self._doubt_until if self.in_flight else now) - now
@@ -187,7 +210,7 @@ class Limiter:
         if not self._waiting[_Line.LIST if line is _Line.INDEX else _Line.INDEX]:
             self._index_lead = 0  # no credit is saved up while the other line has nothing to send
             return False
-        is_the_turn_of_an_index = self._index_lead < INDEX_WEIGHT
+        is_the_turn_of_an_index = self._index_lead < self.index_weight
         return is_the_turn_of_an_index != (line is _Line.INDEX)
 
     async def _wait_in(self, line: _Line) -> None:
@@ -221,11 +244,19 @@ class Limiter:
             self._refused.discard(sender.key)
             self._doubt_until = -math.inf
             self.learned.note_accepted(now)
-        elif of_the_org := self._refusal_of_the_org(sender.key, refusal, now):
+            self._rare.note_accepted(now)
+            return
+        has_its_own_limit = sender.key in self._refused and (self.learned.accepted_lately(now) or not self.learned.rate)
+        self._refused.add(sender.key)
+        if has_its_own_limit or now < self.paused_until:
+            return
+        if refusal.reason is Reason.RATE_LIMITED:
+            self._rare.note_refused(sender.key, now)
+        if of_the_org := self._refusal_of_the_org(sender.key, refusal, now):
             if of_the_org.reason is not Reason.RATE_LIMITED:
                 self._pauses.add(sender.gateway, of_the_org)  # an outage: reads fail, as they would if they were sent
             elif self._waits_out_429:
-                self.learned.note_refused(of_the_org.retry_after, now)
+                self.learned.note_refused(of_the_org.retry_after, now, may_pass=not self._rare.have_become_common)
                 self.paused_until = now + max(of_the_org.retry_after, self._learned_slack)
                 self._even_at = self.paused_until + self._learned_slack
             else:
@@ -233,16 +264,12 @@ class Limiter:
 
     def _refusal_of_the_org(self, key: Hashable, refusal: Failure, now: float) -> Failure | None:
         """Return the refusal with the shortest wait once several keys are refused, and None until then."""
-        is_learned = self.learned.rate is not None
-        has_its_own_limit = key in self._refused and (self.learned.accepted_lately(now) or not is_learned)
-        self._refused.add(key)
-        if has_its_own_limit or now < self.paused_until:
-            return None
         window = min(max(self.learned.window, refusal.retry_after), UPSTREAM_WINDOW)
         self._newly_refused = {each: told for each, told in self._newly_refused.items() if now - told[0] < window}
         self._newly_refused[key] = now, refusal
         # Under a learned limit one key is enough: each moment that the limit stays exhausted costs the agents calls.
-        if not is_learned and len(self._newly_refused) < min(_SEVERAL_KEYS, self._keys):
+        is_enough_alone = self.learned.rate is not None or self._rare.have_become_common
+        if not is_enough_alone and len(self._newly_refused) < self._several_keys:
             # The answers that are on their way will tell whose refusal it is.
             self._doubt_until = now + min(refusal.retry_after, _LONGEST_DOUBT_SECONDS)
             return None
@@ -253,3 +280,7 @@ class Limiter:
     def _learned_slack(self) -> float:
         """Return how early a request may go under a learned rate, which is just enough to make up for a late timer."""
         return min(self.learned.window / 25, 2)
+
+
+def _lowest(first: float | None, second: float | None) -> float | None:
+    return min(first, second) if first and second else first or second or None

@@ -48,7 +48,9 @@ class Limit:
         self._requests, self._window, self._sliding, self._accepted = requests, window, sliding, deque()
 
     def __call__(self, _request=None):
-        now = time.monotonic()
+        return self.answer_at(time.monotonic())
+
+    def answer_at(self, now):
         start = now - self._window if self._sliding else now // self._window * self._window
         while self._accepted and self._accepted[0] < start:
             self._accepted.popleft()

@@ -41,7 +41,8 @@ def test_one_refusal_binds_both_sources_and_the_probes_of_its_key_alone(
     clock.advance(700)
     during = sent_between(gateway, first_wait(gateway), first_wait(gateway) + 600)
     assert {each.caller for each in during} == {"member"}
-    assert set(clock.gaps(caller="member")[1:]) == {10}
+    assert len(clock.times(caller="member")) >= clock.now // 10.5
+    assert max(clock.gaps(caller="member")) <= 15  # after a 429 the requests are spread, which moves each a little
     assert clock.source("bot").is_current(clock.now)
     assert clock.source("bot", "tools").is_current(clock.now)
 
@@ -59,7 +60,8 @@ def test_a_source_that_is_always_refused_does_not_starve_the_other(drive, gatewa
     gateway.fail(throttled(120), method="index")
     clock = drive(bot)
     clock.advance(1800)
-    assert len(clock.times("tools/list")) >= 12
+    assert len(clock.times("tools/list")) >= 10
+    assert max(clock.gaps("tools/list")) < 300  # so the list never expires
 
 
 @WAITS

@@ -21,8 +21,24 @@ def test_everyone_is_read_at_start_and_then_in_batches_over_the_interval(drive, 
     for name in names:
         assert clock.times(caller=name) == clock.times("tools/list", name)
         assert clock.times(caller=name)[0] == 0
-        assert set(clock.gaps(caller=name)[1:]) == {60}
-    assert {clock.times(caller=name)[1] for name in names} == {30, 60}
+        assert set(clock.gaps(caller=name)[1:]) == {63}
+    assert {clock.times(caller=name)[1] for name in names} == {31, 63}
+
+
+@pytest.mark.parametrize("interval", [10, 60, 300])
+def test_reads_move_through_every_second_of_the_minute(drive, bot, interval):
+    clock = drive(bot, interval=interval)
+    clock.advance(100 * max(interval, 60))
+    assert {second % 60 for second in clock.times()} == set(range(60))
+    assert max(clock.gaps()) <= interval + 3
+
+
+def test_with_a_rate_limit_the_interval_is_exact(drive, bot):
+    clock = drive(bot)
+    clock.advance(70)
+    clock.reload(bot, rate_limit={"requests": 100})
+    clock.advance(400)
+    assert clock.gaps()[-4:] == [60] * 4
 
 
 @given(st.floats(0, 1e7), st.floats(1, 1e5), st.floats(0, 1, exclude_max=True))
@@ -186,7 +202,7 @@ def test_polling_sleeps_until_something_is_due(drive, bot):
     clock, wakes = drive(bot), []
     clock.scheduler._scheduler.add_listener(wakes.append, EVENT_JOB_SUBMITTED)
     clock.advance(3600)
-    assert 120 <= len(wakes) <= 124  # two sources in each of 60 polls
+    assert 114 <= len(wakes) <= 118  # two sources in each of 57 polls
 
 
 def test_a_wake_that_comes_late_still_polls(drive, bot):

@@ -1,0 +1,157 @@
+"""What an agent loses to our polls, under a limit that we were not told of. `pytest -rP` shows the figures."""
+
+import random
+import time
+
+import pytest
+
+from tests.marks import slowly
+from tests.polling.gateway import Limit, throttled
+from tests.series import facts_in
+
+MINUTES_IN_A_DAY = 24 * 60
+
+
+class SharedLimit:
+    """A limit that a steady agent also uses. The agent's calls are made up whenever one of our requests arrives."""
+
+    def __init__(self, requests, agent_calls, *, sliding):
+        self._shared, self._without_us = Limit(requests, sliding=sliding), Limit(requests, sliding=sliding)
+        self._chance, self._gap, self._next_call = random.Random(1), 60 / agent_calls, 0.0
+        self._calls = self._refused = self._refused_without_us = 0
+
+    def __call__(self, _request):
+        self._let_the_agent_call()
+        return self._shared()
+
+    @property
+    def lost_to_us(self):
+        self._let_the_agent_call()
+        return (self._refused - self._refused_without_us) / self._calls
+
+    def _let_the_agent_call(self):
+        while self._next_call <= time.monotonic():
+            self._calls += 1
+            self._refused += self._shared.answer_at(self._next_call) is not None
+            self._refused_without_us += self._without_us.answer_at(self._next_call) is not None
+            self._next_call += self._gap * self._chance.uniform(0.5, 1.5)
+
+
+def share_current(clock):
+    reads = [read for state in clock.store.principals.values() for _, read in state.sources()]
+    return sum(bool(read.unexpired(clock.now)) for read in reads) / len(reads)
+
+
+@pytest.fixture
+def share_a_day(drive, gateway, crowd, org):
+    """Return the share of its calls that the agent lost to us, and the share of our data that was current."""
+
+    def share_a_day(principals, agent_calls, limit, window):
+        gateway.reply_to = shared = SharedLimit(limit, agent_calls, sliding=window == "sliding")
+        clock, current = drive(*crowd(org, principals)), 0
+        for minute in range(1, MINUTES_IN_A_DAY + 1):
+            clock.advance(60)
+            current += share_current(clock) / MINUTES_IN_A_DAY
+            if minute == 60:
+                in_the_first_hour = shared.lost_to_us
+        print(f"Lost {shared.lost_to_us:.2%}, and {in_the_first_hour:.1%} in the first hour. {current:.0%} current.")
+        return shared.lost_to_us, current
+
+    return share_a_day
+
+
+@pytest.mark.parametrize("window", ["fixed", *slowly(("sliding",))])
+@pytest.mark.parametrize(
+    ("principals", "agent_calls", "limit"),
+    [(1, 58, 60), *slowly((2, 8, 12), (5, 52, 60), (10, 30, 44), (25, 120, 170))],
+)
+def test_an_agent_loses_under_1_percent_of_a_day_and_our_data_stays_current(
+    share_a_day, principals, agent_calls, limit, window
+):
+    lost, current = share_a_day(principals, agent_calls, limit, window)
+    assert lost < 0.01
+    assert current > 0.99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("window", ["fixed", "sliding"])
+@pytest.mark.parametrize(("principals", "agent_calls", "limit"), [(10, 590, 600), (25, 120, 135)])
+def test_if_there_is_too_little_for_both_the_agent_comes_first(share_a_day, principals, agent_calls, limit, window):
+    lost, _ = share_a_day(principals, agent_calls, limit, window)
+    assert lost < 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("window", ["fixed", "sliding"])
+@pytest.mark.parametrize(("principals", "agent_calls", "limit"), [(1, 20, 22), (3, 30, 34), (5, 55, 60), (10, 30, 36)])
+def test_an_agent_that_is_always_a_few_calls_from_the_limit_loses_under_3_percent(
+    share_a_day, principals, agent_calls, limit, window
+):
+    lost, _ = share_a_day(principals, agent_calls, limit, window)
+    assert lost < 0.03
+
+
+@pytest.mark.parametrize("sliding", [True, *slowly((False,))])
+@pytest.mark.parametrize(("limit", "agent_calls"), [(60, 6), *slowly((120, 30), (120, 90))])
+def test_a_large_organization_learns_the_limit_within_six_minutes(
+    drive, gateway, crowd, org, limit, agent_calls, sliding
+):
+    gateway.reply_to = shared = Limit(limit, sliding=sliding)
+    clock, refused, chance = drive(*crowd(org, 200)), [], random.Random(1)
+    for _ in range(60 * agent_calls):
+        clock.advance(60 / agent_calls * chance.uniform(0.5, 1.5))
+        refused.append(shared() is not None)
+    settled = refused[6 * agent_calls :]
+    assert sum(settled) / len(settled) < 0.01
+    assert len(gateway.seen) > 0.4 * 60 * (limit - agent_calls)  # and we still use a fair part of what is left
+
+
+@pytest.mark.parametrize("principals", [10, *slowly((1,), (40,))])
+def test_an_agent_whose_own_bursts_exhaust_the_limit_does_not_make_us_blind(drive, gateway, crowd, org, principals):
+    gateway.reply_to = shared = Limit(300, sliding=False)
+    clock, current = drive(*crowd(org, principals)), []
+    for _ in range(12):
+        for _ in range(10):
+            clock.advance(63)
+            current.append(share_current(clock))
+            assert not facts_in(clock.store, "slowed")
+        for _ in range(400):
+            shared()
+    assert clock.store.throttles["acme"].intervals == pytest.approx({"connectors": 126, "tools": 126}, abs=1)
+    assert sum(current) / len(current) > 0.99
+
+
+@pytest.mark.parametrize(("settings", "intervals"), [
+    ({}, {"connectors": 126, "tools": 126}),
+    ({"stale_after": "1h"}, {"connectors": 126, "tools": 126}),
+    ({"stale_after": "2m"}, {"connectors": 63, "tools": 63}),
+    ({"tools_interval": "10m"}, {"connectors": 127}),
+])  # fmt: skip
+def test_throttles_that_keep_coming_slow_us_only_as_far_as_the_data_lasts_and_only_for_a_while(
+    drive, gateway, crowd, org, settings, intervals
+):
+    clock = drive(*crowd(org, 10), **settings)
+    for _ in range(3):
+        clock.advance(600)
+        assert clock.store.throttles == {}
+        gateway.fail(throttled(5))
+        clock.advance(63)
+        gateway.recover()
+    clock.advance(300)
+    assert clock.store.throttles["acme"].intervals == pytest.approx(intervals, abs=1)
+    for _ in range(60):
+        clock.advance(60)
+        assert share_current(clock) == 1
+    assert clock.store.throttles == {}
+
+
+def test_one_key_that_is_often_refused_does_not_slow_the_others(drive, gateway, crowd, org):
+    clock = drive(*crowd(org, 6))
+    for _ in range(10):
+        gateway.fail(throttled(5), caller="acme0")
+        clock.advance(70)
+        gateway.recover()
+        clock.advance(200)
+        assert clock.store.throttles == {}
+    assert len(gateway.waits) >= 10
+    assert len(clock.times(caller="acme5")) >= clock.now // 63
