@@ -140,7 +140,7 @@ FOR_PROBE: dict[str, str] = {
 
 
 def throttled(org: str, throttle: Throttle) -> str:
-    why = "after the upstream refused several of its keys" if throttle.learned else "by rate_limit"
+    why = "after the upstream answered 429" if throttle.learned else "by rate_limit"
     every = " and ".join(f"{source} every {format_duration(seconds)}" for source, seconds in throttle.intervals.items())
     return f"{org} is held to {throttle.per_minute:,.0f} requests a minute {why}, so it reads {every}."
 
