@@ -52,7 +52,8 @@ def absence_cause(view: View, toolset: str) -> Cause:
     index = view.index
     if index is None or toolset in {MANAGE, UNPREFIXED} or toolset.startswith(OWN_SERVER_PREFIX):
         return Cause.UNEXPLAINED
-    if view.fields.connector_of(toolset) not in _folded_names(index.connectors) | _folded_names(view.offered):
+    connector = view.fields.connector_of(toolset)
+    if connector not in _folded_names(index.connectors) and connector not in _folded_names(view.offered):
         return Cause.CAPABILITY_OFF if toolset in SWITCHABLE else Cause.NOT_OFFERED
     if view.accounts_behind(toolset):
         return Cause.UNEXPLAINED
