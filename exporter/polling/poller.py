@@ -11,20 +11,12 @@ import httpx
 from exporter.config.principals import Principal
 from exporter.model.reads import Source
 from exporter.model.times import moment
+from exporter.polling import schedule
 from exporter.polling.jobs import Context, Job, PolledCaller, ProbeJob, SourceJob
-from exporter.polling.schedule import (
-    batched,
-    demand_of,
-    first_read_delays,
-    index_weight_at,
-    lean_demand,
-    next_slot,
-    period_of,
-    throttle_of,
-)
 from exporter.polling.scheduler import Scheduler
 from exporter.store.principals import PrincipalState
 from exporter.store.store import Store
+from exporter.upstream.rare_refusals import Pace
 from exporter.upstream.reader import Upstreams
 
 _POLLS_BEFORE_A_PROBE = 2  # so that a crash loop pays for none
@@ -48,11 +40,13 @@ class Poller:
         self._origin = time.monotonic()
         self._throttles_set_at = -math.inf
         self._throttled_rates: dict[str, float | None] = {}
+        self._paces: dict[str, Pace] = {}  # by which each organization's jobs are scheduled now
 
     def follow_the_store(self) -> None:
         """Add, change and remove jobs after the store's settings or principals have changed."""
         store, now = self._store, time.monotonic()
         self.upstreams.configure(store.settings, [each.principal for each in store.principals.values()])
+        self._paces = {org: limiter.pace for org, limiter in self.upstreams.limiters.items()}
         old, self._callers, new = self._callers, {}, []
         for name, state in store.principals.items():
             previous = old.get(name)
@@ -101,7 +95,7 @@ class Poller:
         return (job for caller in self._callers.values() for job in caller.jobs)
 
     def _begin_reading(self, callers: list[PolledCaller], now: float) -> None:
-        delays = first_read_delays([(each.org, each.phase) for each in callers], self._store.settings.interval)
+        delays = schedule.first_read_delays([(each.org, each.phase) for each in callers], self._store.settings.interval)
         for caller, delay in zip(callers, delays, strict=True):
             for source, _ in caller.state.sources():
                 job = caller.sources[source] = SourceJob(self._context, caller, source)
@@ -109,13 +103,30 @@ class Poller:
                 self._repeat_in_its_slot(job, after=now + delay)
 
     def _repeat_in_its_slot(self, job: SourceJob, after: float) -> None:
-        interval = period_of(job.source, self._store.settings)
-        phase = batched(job.caller.phase, len(self._store.principals))
-        job.repeat(interval, next_slot(after, interval, self._origin, phase))
+        period = self._period_of(job)
+        phase = schedule.phase_of(job.source, job.caller.phase, len(self._store.principals), self._pace_of(job))
+        job.repeat(period, schedule.next_slot(after, period, self._origin, phase))
+
+    def _pace_of(self, job: SourceJob) -> Pace:
+        return schedule.pace_of(job.source, self._store.settings, self._paces[job.caller.org])
+
+    def _period_of(self, job: SourceJob) -> float:
+        return schedule.period_of(job.source, self._store.settings, self._pace_of(job))
+
+    def _change_pace(self, org: str, pace: Pace) -> None:
+        """Move each of an organization's jobs to the new slot that is nearest to one period after its last run."""
+        jobs = [job for caller in self._callers.values() if caller.org == org for job in caller.sources.values()]
+        paces_before, now = [self._pace_of(job) for job in jobs], time.monotonic()
+        self._paces[org] = pace
+        for job, before in zip(jobs, paces_before, strict=True):
+            if self._pace_of(job) is not before:
+                last_run = job.next_run - job.interval
+                self._repeat_in_its_slot(job, after=max(now, last_run + self._period_of(job) / 2))
+        self._set_throttles()
 
     def _follow_new_settings(self, caller: PolledCaller, now: float) -> None:
         for job in caller.sources.values():
-            if job.interval != period_of(job.source, self._store.settings):
+            if job.interval != self._period_of(job):
                 was_due = job.next_run
                 self._repeat_in_its_slot(job, after=now)
                 if was_due < job.next_run:
@@ -142,7 +153,10 @@ class Poller:
 
     def _after_an_outcome(self, state: PrincipalState) -> None:
         org = state.principal.org
-        rate = self.upstreams.limiter_of(org).rate
+        limiter = self.upstreams.limiter_of(org)
+        if (pace := limiter.pace) is not self._paces[org]:
+            self._change_pace(org, pace)
+        rate = limiter.rate
         longest = min(self._store.settings.interval / 2, _LONGEST_BETWEEN_THROTTLE_UPDATES)
         if rate != self._throttled_rates.get(org) or (rate and time.monotonic() - self._throttles_set_at >= longest):
             self._set_throttles()
@@ -153,15 +167,18 @@ class Poller:
         by_org: defaultdict[str, list[Principal]] = defaultdict(list)
         for state in self._store.principals.values():
             by_org[state.principal.org].append(state.principal)
-        throttles, now = {}, moment()
+        throttles, now, settings = {}, moment(), self._store.settings
         for org, principals in by_org.items():
-            limiter, demand = self.upstreams.limiter_of(org), demand_of(principals, self._store.settings, self._cost)
-            limiter.set_demand(sum(demand.values()), lean_demand(demand, self._store.settings))
-            limiter.index_weight = index_weight_at(limiter.rate, demand, self._store.settings)
+            limiter, demand = self.upstreams.limiter_of(org), schedule.demand_of(principals, settings, self._cost)
+            limiter.learned.demand = sum(demand.values())
+            limiter.index_weight = schedule.index_weight_at(limiter.rate, demand, settings)
             pause = max(limiter.paused_until - now.monotonic, 0.0)
-            if throttle := throttle_of(demand, self._store.settings, limiter, pause):
+            throttle = schedule.throttle_of(demand, settings, limiter.learned, pause)
+            if self._paces[org] is Pace.SPARING:
+                throttle = schedule.with_sparing_pace(throttle, demand, settings)
+            if throttle:
                 throttles[org] = throttle
-        self._throttled_rates = {org: self.upstreams.limiter_of(org).rate for org in by_org}
+        self._throttled_rates = {org: self.upstreams.limiter_of(org).rate for org in throttles}
         self._throttles_set_at = now.monotonic
         self._store.set_throttles(throttles, now)
 

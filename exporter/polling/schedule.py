@@ -9,34 +9,51 @@ from exporter.config.principals import Principal
 from exporter.config.settings import Settings
 from exporter.model.reads import Failure, Reason, Source, Throttle
 from exporter.upstream.errors import wait_after_rejection
-from exporter.upstream.learned_limit import UPSTREAM_WINDOW
-from exporter.upstream.limiter import BURST, INDEX_WEIGHT, Limiter
+from exporter.upstream.learned_limit import UPSTREAM_WINDOW, LearnedLimit
+from exporter.upstream.limiter import BURST, INDEX_WEIGHT
+from exporter.upstream.rare_refusals import Pace
+
+DRIFT = 0.047  # of a window. It is no simple fraction, so that the reads do not come back to the same seconds
 
 _AT_ONCE_IN_AN_ORG, _AT_ONCE = BURST // 2, 100
 _LONGEST_FIRST_ROUND = 60.0
 _BATCH = 10  # principals. Woken for one alone, the process spends twice the CPU on it, with cold caches
 _MOST_BATCHES = 100
-DRIFT = 0.047  # of a window. It is no simple fraction, so that the reads do not come back to the same seconds
-_LEANEST = 2.0  # times the configured interval
-_READS_IN_A_LIFETIME = 2.5
+_LIST_AFTER_INDEX = 0.3  # of a period, when reads are spread
+_LEAST_READS_IN_A_LIFETIME = 2.5  # so that one can fail, and the next still comes before the data expires
 _SAFE_PART_OF_A_LIFETIME = 0.9
 _TOO_SLOW = 3  # times the configured interval
 
 
-def batched(phase: float, principals: int) -> float:
-    """Round a principal's phase, from 0 to 1, down to that of its batch."""
-    batches = min(math.ceil(principals / _BATCH) or 1, _MOST_BATCHES)
-    return int(phase * batches) / batches
+def phase_of(source: Source, own_phase: float, principals: int, pace: Pace) -> float:
+    """Return how far into its period a source is read, from 0 to 1. Usually that is the phase of a whole batch."""
+    if pace is Pace.USUAL:
+        batches = min(math.ceil(principals / _BATCH) or 1, _MOST_BATCHES)
+        return int(own_phase * batches) / batches
+    phase = (own_phase + _LIST_AFTER_INDEX) % 1 if source is Source.TOOLS else own_phase
+    return int(phase * _MOST_BATCHES) / _MOST_BATCHES
 
 
-def period_of(source: Source, settings: Settings) -> float:
+def pace_of(source: Source, settings: Settings, org_pace: Pace) -> Pace:
+    """Return a source's pace. A list with a `tools_interval` of its own asks for little, and cannot wait longer."""
+    return org_pace if settings.interval_of(source) == settings.interval else Pace.USUAL
+
+
+def period_of(source: Source, settings: Settings, pace: Pace) -> float:
     """Return the time between two reads of a source. Unless `rate_limit` is set, it is a little over its interval.
 
     Reads that came at the same second of each minute would never meet a rate limit that is exhausted at another second,
     while the agents lost as many calls as we made. These move through the whole window in about 22 minutes.
     """
-    drift = 0.0 if settings.rate_limit else DRIFT * min(settings.interval, UPSTREAM_WINDOW)
-    return settings.interval_of(source) + drift
+    interval = _sparing_interval(source, settings) if pace is Pace.SPARING else settings.interval_of(source)
+    return interval if settings.rate_limit else interval + DRIFT * min(settings.interval, UPSTREAM_WINDOW)
+
+
+def _sparing_interval(source: Source, settings: Settings) -> float:
+    if pace_of(source, settings, Pace.SPARING) is Pace.USUAL:
+        return settings.interval_of(source)
+    doubled = min(2 * settings.interval, settings.stale_after_seconds / _LEAST_READS_IN_A_LIFETIME)
+    return max(doubled, settings.interval)
 
 
 def next_slot(now: float, interval: float, origin: float, phase: float) -> float:
@@ -88,15 +105,6 @@ def demand_of(
     return demand
 
 
-def lean_demand(demand: Mapping[Source, float], settings: Settings) -> float:
-    """Return the requests a second with which each source can fail once, and still be read again before it expires."""
-    total = 0.0
-    for source, rate in demand.items():
-        stretch = settings.lifetime_of(source) / _READS_IN_A_LIFETIME / settings.interval_of(source)
-        total += rate / min(max(stretch, 1.0), _LEANEST)
-    return total / (1 + DRIFT)  # so that these reads also move through the window
-
-
 def index_weight_at(rate: float | None, demand: Mapping[Source, float], settings: Settings) -> int:
     """Return how many requests go to indexes for each one that goes to a list or a probe, when both are waiting.
 
@@ -112,30 +120,42 @@ def index_weight_at(rate: float | None, demand: Mapping[Source, float], settings
 
 
 def throttle_of(
-    demand: Mapping[Source, float], settings: Settings, limiter: Limiter | None = None, pause: float = 0.0
+    demand: Mapping[Source, float], settings: Settings, learned: LearnedLimit | None = None, pause: float = 0.0
 ) -> Throttle | None:
     """Return how `rate_limit`, a learned limit and a pause slow an organization, or None if nothing bounds it."""
     configured = settings.rate_limit.per_second if settings.rate_limit else math.inf
-    rate = min(configured, (limiter and limiter.learned_rate) or math.inf)
+    rate = min(configured, (learned and learned.rate) or math.inf)
     if rate == math.inf:
         return None
-    allowed = _stretches(configured, demand, INDEX_WEIGHT)
-    index_weight = index_weight_at(rate, demand, settings)
+    allowed, index_weight = _stretches(configured, demand, INDEX_WEIGHT), index_weight_at(rate, demand, settings)
     intervals = {
         source: max(settings.interval_of(source) * stretch, pause)
         for source, stretch in _stretches(rate, demand, index_weight).items()
         if stretch > 1.001 or pause > settings.interval_of(source)
     }
-    if limiter is None or rate == configured:
+    if learned is None or rate != learned.rate:
         return Throttle(60 * rate, False, intervals, allowed)
 
-    sustained = _stretches(limiter.sustained_learned_rate or rate, demand, index_weight)
+    sustained = _stretches(learned.sustained_rate or rate, demand, index_weight)
     lets_data_expire = any(
         stretch * settings.interval_of(source) > allowed[source] * settings.lifetime_of(source)
         for source, stretch in sustained.items()
     )
     is_too_slow = lets_data_expire or max(sustained.get(Source.CONNECTORS, 0), pause / settings.interval) > _TOO_SLOW
-    return Throttle(60 * rate, True, intervals, allowed, is_too_slow, limiter.learned.gets_through)
+    return Throttle(60 * rate, True, intervals, allowed, is_too_slow, learned.gets_through)
+
+
+def with_sparing_pace(throttle: Throttle | None, demand: Mapping[Source, float], settings: Settings) -> Throttle | None:
+    """Return an organization's throttle, with its sparing pace added where that slows it more."""
+    sparing = {source: _sparing_interval(source, settings) for source in demand}
+    intervals = {source: each for source, each in sparing.items() if each > settings.interval_of(source)}
+    if not intervals:
+        return throttle
+    per_minute = 60 * sum(rate * settings.interval_of(source) / sparing[source] for source, rate in demand.items())
+    if throttle is None:
+        return Throttle(per_minute, True, intervals, {})
+    slower = {source: each for source, each in throttle.intervals.items() if each > sparing[source]}
+    return throttle._replace(per_minute=min(throttle.per_minute, per_minute), intervals=intervals | slower)
 
 
 def _stretches(rate: float, demand: Mapping[Source, float], index_weight: int) -> dict[Source, float]:

@@ -31,6 +31,7 @@ class LearnedLimit:
         self._accepted: deque[float] = deque()
         self._calm_since = math.inf  # the first accepted request after the last refusal
         self._chances = 0  # further refusals that may still be a passing throttle
+        self._first_window_ends = 0.0  # until then, one burst by an agent can keep a sliding limit exhausted
         self._ceiling = 0.0  # the rate that got through just before the last refusal
         self._fallback = 0.0
         self._retry_after = 0.0
@@ -66,9 +67,9 @@ class LearnedLimit:
         if not may_pass:
             self._chances = 0
         elif was_calm and (self.rate is None or self._chances):
-            self._chances = _CHANCES_TO_PASS
+            self._chances, self._first_window_ends = _CHANCES_TO_PASS, now + self.window
             self.rate = self._fallback = self.rate or _CATCHING_UP * usual_rate
-        elif self._chances and not is_the_same_refusal:
+        elif self._chances and not is_the_same_refusal and now >= self._first_window_ends:
             self._chances -= 1
 
         if self._chances:
@@ -96,7 +97,7 @@ class LearnedLimit:
         self.rate = large if has_lifted else max(small, min(large, self._ceiling / 2))
 
     def forget_if_past(self, now: float) -> None:
-        """Drop the limit if it has passed, or is far above our demand. Call this only if it holds no request up."""
+        """Drop the limit if it has passed, or is far above what we ask for. Call this only when no request waits."""
         if self.rate is not None and self._is_calm(now) and (self._chances or self.rate > _AMPLE * self.demand):
             self.rate, self._ceiling, self._retry_after = None, 0.0, 0.0
             self._chances = self._times_met_again = 0

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from exporter.config.settings import RateLimit, Settings
 from exporter.model.reads import Failure, ReadError, Reason
 from exporter.upstream.learned_limit import UPSTREAM_WINDOW, LearnedLimit
-from exporter.upstream.rare_refusals import RareRefusals
+from exporter.upstream.rare_refusals import Pace, RareRefusals
 
 BURST = 40  # requests that may go at once, so that a small organization is not kept waiting
 INDEX_WEIGHT = 4  # requests for the index to each one for a list or a probe, since the index shows the breaks
@@ -74,7 +74,6 @@ class Limiter:
         self._pauses, self._waits_out_429 = pauses, waits_out_429
         self._limit: RateLimit | None = None
         self._concurrency = 1
-        self._several_keys = _SEVERAL_KEYS
         self._rare = RareRefusals()
         self._hanging: dict[_Line, asyncio.Semaphore] = {}
         self._ended: deque[float] = deque()
@@ -82,6 +81,7 @@ class Limiter:
         self._doubt_until = -math.inf
         self._refused: set[Hashable] = set()  # keys, until they are next accepted
         self._newly_refused: dict[Hashable, tuple[float, Failure]] = {}
+        self._spoke_for_all: list[Hashable] = []  # the latest keys whose refusal alone was taken for the org's
         self._lines: defaultdict[_Line, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._waiting: Counter[_Line] = Counter()
         self._index_lead = 0
@@ -89,38 +89,24 @@ class Limiter:
 
     def configure(self, settings: Settings, keys: int = _SEVERAL_KEYS) -> None:
         """Take the settings, and the number of keys that the organization is read with."""
-        self.learned.interval, self._rare.window = settings.interval, min(settings.interval, UPSTREAM_WINDOW)
-        self._several_keys = self._rare.several_keys = min(_SEVERAL_KEYS, keys)
+        self.learned.interval, self._rare.keys = settings.interval, keys
         if (settings.rate_limit, settings.concurrency) != (self._limit, self._concurrency) or not self._hanging:
             self._limit, self._concurrency, self._even_at = settings.rate_limit, settings.concurrency, self.paused_until
             at_once = min(self._concurrency, self._limit.requests) if self._limit else self._concurrency
             self._hanging = {line: asyncio.Semaphore(max(1, at_once // 4)) for line in (_Line.INDEX, _Line.LIST)}
         self._wake_the_waiting()
 
-    def set_demand(self, demand: float, lean_demand: float) -> None:
-        """Take the requests a second that the settings ask for, and those that are enough to keep the data current."""
-        self.learned.demand = self._rare.demand = demand
-        self._rare.lean_demand = lean_demand
-
-    # Rates, in requests a second
-
     @property
     def rate(self) -> float | None:
-        """Return the rate at which requests may go, if anything bounds it."""
-        return _lowest(self._configured_rate, self.learned_rate or self._rare.even_rate)
+        """Return the requests a second that are allowed, if anything bounds them."""
+        if self._limit is None:
+            return self.learned.rate
+        return min(self._limit.per_second, self.learned.rate or math.inf)
 
     @property
-    def learned_rate(self) -> float | None:
-        """Return the rate to which the gateway's refusals have brought us."""
-        return _lowest(self.learned.rate, self._rare.lean_rate)
-
-    @property
-    def sustained_learned_rate(self) -> float | None:
-        return _lowest(self.learned.sustained_rate, self._rare.lean_rate)
-
-    @property
-    def _configured_rate(self) -> float | None:
-        return self._limit.per_second if self._limit else None
+    def pace(self) -> Pace:
+        """Return how the organization's reads should be scheduled. With `rate_limit`, the user has decided that."""
+        return Pace.USUAL if self._limit else self._rare.pace(time.monotonic())
 
     @property
     def has_backlog(self) -> bool:
@@ -144,7 +130,7 @@ class Limiter:
             finally:
                 self.reads -= 1
                 self.last_progress = time.monotonic()
-                if not (self.has_backlog and self.rate == self.learned.rate):
+                if not self.has_backlog:
                     self.learned.forget_if_past(self.last_progress)
                 self._wake_the_waiting()
 
@@ -186,7 +172,7 @@ class Limiter:
         """Return when time alone allows the next request."""
         if (rate := self.rate) is None:
             return self.paused_until
-        early = max((BURST - 1) / rate, 2) if rate == self._configured_rate else self._learned_slack
+        early = self._learned_slack if rate == self.learned.rate else max((BURST - 1) / rate, 2)
         opens_at = max(self.paused_until, self._even_at - early)
         if self._limit and 0 < (free := self._limit.requests - self.in_flight) <= len(self._ended):
             return max(opens_at, self._ended[-free] + self._limit.per)
@@ -196,7 +182,6 @@ class Limiter:
         """Return 0 if a request may go now, and otherwise the longest that it is worth waiting for a change."""
         now = time.monotonic()
         self.learned.grow(now)
-        self._rare.forget_some(now)
         if self._limit and self.in_flight >= self._limit.requests:
             return UPSTREAM_WINDOW
         delay = max(self.opens_at, self._doubt_until if self.in_flight else now) - now
@@ -250,13 +235,13 @@ class Limiter:
         self._refused.add(sender.key)
         if has_its_own_limit or now < self.paused_until:
             return
-        if refusal.reason is Reason.RATE_LIMITED:
+        if refusal.reason is Reason.RATE_LIMITED and not self._limit:
             self._rare.note_refused(sender.key, now)
         if of_the_org := self._refusal_of_the_org(sender.key, refusal, now):
             if of_the_org.reason is not Reason.RATE_LIMITED:
                 self._pauses.add(sender.gateway, of_the_org)  # an outage: reads fail, as they would if they were sent
             elif self._waits_out_429:
-                self.learned.note_refused(of_the_org.retry_after, now, may_pass=not self._rare.have_become_common)
+                self.learned.note_refused(of_the_org.retry_after, now, may_pass=not self._rare.are_constant(now))
                 self.paused_until = now + max(of_the_org.retry_after, self._learned_slack)
                 self._even_at = self.paused_until + self._learned_slack
             else:
@@ -267,20 +252,25 @@ class Limiter:
         window = min(max(self.learned.window, refusal.retry_after), UPSTREAM_WINDOW)
         self._newly_refused = {each: told for each, told in self._newly_refused.items() if now - told[0] < window}
         self._newly_refused[key] = now, refusal
-        # Under a learned limit one key is enough: each moment that the limit stays exhausted costs the agents calls.
-        is_enough_alone = self.learned.rate is not None or self._rare.have_become_common
-        if not is_enough_alone and len(self._newly_refused) < self._several_keys:
+        if len(self._newly_refused) < min(_SEVERAL_KEYS, self._rare.keys) and not self._speaks_for_all(key, now):
             # The answers that are on their way will tell whose refusal it is.
             self._doubt_until = now + min(refusal.retry_after, _LONGEST_DOUBT_SECONDS)
             return None
         refusals, self._newly_refused = self._newly_refused.values(), {}
         return min((each for _, each in refusals), key=lambda each: each.retry_after)
 
+    def _speaks_for_all(self, key: Hashable, now: float) -> bool:
+        """Tell whether this key's refusal alone is the organization's, and if so remember that it was.
+
+        Under a known limit it is, since each moment that the limit stays exhausted costs the agents calls. But the same
+        key cannot speak again and again, or one with a limit of its own would hold all the others down.
+        """
+        if (self.learned.rate is None and not self._rare.are_constant(now)) or key in self._spoke_for_all:
+            return False
+        self._spoke_for_all = [key, *self._spoke_for_all][: self._rare.keys_that_speak_for_all - 1]
+        return True
+
     @property
     def _learned_slack(self) -> float:
         """Return how early a request may go under a learned rate, which is just enough to make up for a late timer."""
         return min(self.learned.window / 25, 2)
-
-
-def _lowest(first: float | None, second: float | None) -> float | None:
-    return min(first, second) if first and second else first or second or None

@@ -1,77 +1,74 @@
 """Notices a limit that we and the agents together exceed only a little. It is given the time, and does no I/O.
 
 Such a limit is exhausted for a few seconds of each window. That costs an agent several calls in a hundred, while our
-own 429s are so far apart that `LearnedLimit` takes each for a passing throttle. So we remember them for longer here.
-While any is remembered, our requests go evenly, and so meet the exhausted seconds about as often as an agent's do.
-When too many are remembered, we ask only for what keeps the data current. An agent whose own bursts exhaust the
-limit now and then looks the same, and must not make us blind. So going lower is left to `LearnedLimit`, which is told
-only if the throttles go on in quick succession.
+own 429s are so far apart that `LearnedLimit` takes each for a passing throttle. So they are remembered here for hours,
+and set the pace of the organization's schedule. No pace lets data expire, because an agent whose own bursts exhaust the
+limit now and then looks the same, and must not make us blind.
 """
 
 import math
 from collections import deque
 from collections.abc import Hashable
+from enum import Enum, auto
+from typing import NamedTuple
 
-# An organization that sends many requests meets every short burst, and learns quickly, so it can let more of them pass.
-_THROTTLES_THAT_MAY_PASS, _THROTTLES_THAT_MAY_PASS_IF_LARGE = 2, 4
-_LARGE = 40  # requests in a window
-_MOST_REMEMBERED_BEYOND_THOSE = 2
-# One throttle is forgotten in the longer of these times. That tolerates one refusal in 400 requests at most.
-_REQUESTS_TO_FORGET_ONE, _WINDOWS_TO_FORGET_ONE = 400, 30
-# So many throttles within so many windows show that even the lean rate is too much.
-_COMMON_THROTTLES, _COMMON_WITHIN_WINDOWS = 3, 6
+_MINUTE, _HOUR = 60, 3600
+
+_CALM_BETWEEN_THROTTLES = 30  # seconds. Refusals that follow each other more closely are one throttle
+_SPREAD_FOR = 6 * _HOUR
+_SPARING_FOR = 2 * _HOUR
+_RECURRING_WITHIN = 90 * _MINUTE
+# A large organization meets every short burst, and learns quickly, so it can let more throttles pass.
+_RECURRING, _RECURRING_IF_LARGE, _LARGE = 3, 5, 20  # throttles, throttles and keys
+_CONSTANT, _CONSTANT_WITHIN = 3, 4 * _MINUTE
+
+
+class Pace(Enum):
+    USUAL = auto()
+    SPREAD = auto()  # not in batches, so that our reads meet the exhausted seconds about as often as an agent's calls
+    SPARING = auto()  # spread, and half as often
+
+
+class _Throttle(NamedTuple):
+    began: float
+    key: Hashable  # the first that it refused
 
 
 class RareRefusals:
     def __init__(self) -> None:
-        self.demand = 0.0  # the requests a second that the settings ask for
-        self.lean_demand = 0.0  # those that keep the data current
-        self.several_keys = 1  # how many keys must be refused before the limit is taken for the organization's
-        self.window = 0.0
-        self._remembered = 0.0  # throttles. The number falls steadily with time
-        self._aged_at = 0.0
-        self._while_lean: deque[float] = deque(maxlen=_COMMON_THROTTLES)  # the times of the latest throttles
-        self._keys: set[Hashable] = set()
+        self.keys = 1  # that the organization is read with
+        self._throttles: deque[_Throttle] = deque(maxlen=4 * _RECURRING_IF_LARGE)
         self._calm_since = -math.inf  # the first accepted request after the last refusal
+        self._spread_until = self._sparing_since = self._sparing_until = -math.inf
 
     @property
-    def even_rate(self) -> float | None:
-        """Return the rate that spreads our requests evenly without slowing them, while a throttle is remembered."""
-        return self.demand if self._remembered else None
+    def keys_that_speak_for_all(self) -> int:
+        """Return how many keys must be refused, each on its own, to rule out that they have limits of their own."""
+        return min(math.ceil(self.keys / 2), 3)
 
-    @property
-    def lean_rate(self) -> float | None:
-        """Return the lower rate that applies while the throttles are too many to be chance."""
-        keep_coming = self._remembered > self._may_pass and len(self._keys) >= self.several_keys
-        return self.lean_demand if keep_coming else None
+    def pace(self, now: float) -> Pace:
+        if now < self._sparing_until:
+            return Pace.SPARING
+        return Pace.SPREAD if now < self._spread_until else Pace.USUAL
 
-    @property
-    def have_become_common(self) -> bool:
-        """Tell whether throttles still follow each other within minutes, although we ask only for the lean rate."""
-        since = self._aged_at - _COMMON_WITHIN_WINDOWS * self.window
-        return len(self._while_lean) == _COMMON_THROTTLES and self._while_lean[0] >= since
+    def are_constant(self, now: float) -> bool:
+        """Tell whether key after key is refused within minutes, although we already read sparingly."""
+        since = max(now - _CONSTANT_WITHIN, self._sparing_since)
+        keys = {each.key for each in self._throttles if each.began > since}
+        return now < self._sparing_until and len(keys) >= _CONSTANT
 
     def note_accepted(self, now: float) -> None:
         self._calm_since = min(self._calm_since, now)
 
     def note_refused(self, key: Hashable, now: float) -> None:
-        """Count a throttle. Refusals that follow each other closely are one throttle, however long it lasts."""
-        self.forget_some(now)
-        if now - self._calm_since >= self.window / 2:
-            if self.lean_rate:
-                self._while_lean.append(now)
-            self._remembered = min(self._remembered + 1, self._may_pass + _MOST_REMEMBERED_BEYOND_THOSE)
-        self._calm_since = math.inf
-        self._keys.add(key)
-
-    def forget_some(self, now: float) -> None:
-        if self._remembered and self.demand:
-            seconds_for_one = max(_REQUESTS_TO_FORGET_ONE / self.demand, _WINDOWS_TO_FORGET_ONE * self.window)
-            self._remembered = max(self._remembered - (now - self._aged_at) / seconds_for_one, 0.0)
-            if not self._remembered:
-                self._keys.clear()
-        self._aged_at = now
-
-    @property
-    def _may_pass(self) -> int:
-        return _THROTTLES_THAT_MAY_PASS_IF_LARGE if self.demand * self.window > _LARGE else _THROTTLES_THAT_MAY_PASS
+        was_calm, self._calm_since = now - self._calm_since >= _CALM_BETWEEN_THROTTLES, math.inf
+        if not was_calm:
+            return
+        self._throttles.append(_Throttle(now, key))
+        self._spread_until = now + _SPREAD_FOR
+        keys = [each.key for each in self._throttles if each.began > now - _RECURRING_WITHIN]
+        needed = _RECURRING_IF_LARGE if self.keys > _LARGE else _RECURRING
+        if len(keys) >= needed and len(set(keys)) >= self.keys_that_speak_for_all:
+            if now >= self._sparing_until:
+                self._sparing_since = now
+            self._sparing_until = now + _SPARING_FOR

@@ -1,4 +1,4 @@
-"""What an agent loses to our polls, under a limit that we were not told of. `pytest -rP` shows the figures."""
+"""Limits that we were not told of: what an agent loses to our polls, and what we lose. `-rP` shows the figures."""
 
 import random
 import time
@@ -106,52 +106,110 @@ def test_a_large_organization_learns_the_limit_within_six_minutes(
     assert len(gateway.seen) > 0.4 * 60 * (limit - agent_calls)  # and we still use a fair part of what is left
 
 
-@pytest.mark.parametrize("principals", [10, *slowly((1,), (40,))])
-def test_an_agent_whose_own_bursts_exhaust_the_limit_does_not_make_us_blind(drive, gateway, crowd, org, principals):
-    gateway.reply_to = shared = Limit(300, sliding=False)
-    clock, current = drive(*crowd(org, principals)), []
-    for _ in range(12):
-        for _ in range(10):
-            clock.advance(63)
-            current.append(share_current(clock))
+@pytest.mark.parametrize(
+    ("principals", "window", "minutes_apart"),
+    [(10, "fixed", 10), *slowly((1, "fixed", 10), (40, "fixed", 5), (40, "sliding", 5), (40, "sliding", 10))],
+)
+def test_an_agent_whose_own_bursts_exhaust_the_limit_does_not_make_us_blind(
+    drive, gateway, crowd, org, principals, window, minutes_apart
+):
+    gateway.reply_to = shared = Limit(300, sliding=window == "sliding")
+    clock = drive(*crowd(org, principals))
+    for _ in range(120 // minutes_apart):
+        for _ in range(minutes_apart):
+            clock.advance(64)
+            assert share_current(clock) == 1
             assert not facts_in(clock.store, "slowed")
         for _ in range(400):
             shared()
-    assert clock.store.throttles["acme"].intervals == pytest.approx({"connectors": 126, "tools": 126}, abs=1)
-    assert sum(current) / len(current) > 0.99
+    assert len(gateway.waits) >= 5
 
 
-@pytest.mark.parametrize(("settings", "intervals"), [
-    ({}, {"connectors": 126, "tools": 126}),
-    ({"stale_after": "1h"}, {"connectors": 126, "tools": 126}),
-    ({"stale_after": "2m"}, {"connectors": 63, "tools": 63}),
-    ({"tools_interval": "10m"}, {"connectors": 127}),
-])  # fmt: skip
-def test_throttles_that_keep_coming_slow_us_only_as_far_as_the_data_lasts_and_only_for_a_while(
-    drive, gateway, crowd, org, settings, intervals
+def throttle_a_poll(clock, gateway):
+    gateway.fail(throttled(5))
+    clock.advance(63)
+    gateway.recover()
+
+
+@pytest.mark.parametrize(
+    ("principals", "pages", "settings", "intervals"),
+    [
+        (10, 1, {}, {"connectors": 120, "tools": 120}),
+        (1, 5, {}, {"connectors": 120, "tools": 120}),
+        (3, 1, {"stale_after": "1h"}, {"connectors": 120, "tools": 120}),
+        (3, 1, {"stale_after": "4m"}, {"connectors": 96, "tools": 96}),
+        (3, 1, {"stale_after": "2m"}, {}),
+        (10, 3, {"tools_interval": "1h"}, {"connectors": 120}),
+        (1, 10, {"tools_interval": "15m"}, {"connectors": 120}),
+    ],
+)
+def test_throttles_that_recur_slow_us_for_two_hours_and_only_as_far_as_the_data_lasts(
+    drive, gateway, crowd, entry, org, principals, pages, settings, intervals
 ):
-    clock = drive(*crowd(org, 10), **settings)
+    gateway.pages, probes = pages, [{"name": "p", "tool": "web__get0"}]
+    clock = drive(*(entry(each, probes=probes) for each in crowd(org, principals)), **settings)
     for _ in range(3):
         clock.advance(600)
         assert clock.store.throttles == {}
-        gateway.fail(throttled(5))
-        clock.advance(63)
-        gateway.recover()
-    clock.advance(300)
-    assert clock.store.throttles["acme"].intervals == pytest.approx(intervals, abs=1)
-    for _ in range(60):
+        throttle_a_poll(clock, gateway)
+    clock.advance(420)
+    for _ in range(110):
         clock.advance(60)
         assert share_current(clock) == 1
+        assert [each.intervals for each in clock.store.throttles.values()] == ([intervals] if intervals else [])
+    assert clock.gaps(caller="acme0")[-1] == intervals.get("connectors", 60) + 3
+    clock.advance(600)
     assert clock.store.throttles == {}
+    assert clock.gaps(caller="acme0")[-1] == 63
 
 
-def test_one_key_that_is_often_refused_does_not_slow_the_others(drive, gateway, crowd, org):
-    clock = drive(*crowd(org, 6))
-    for _ in range(10):
-        gateway.fail(throttled(5), caller="acme0")
-        clock.advance(70)
-        gateway.recover()
-        clock.advance(200)
+def test_throttles_that_come_once_an_hour_slow_nothing(drive, gateway, bot):
+    clock = drive(bot)
+    for _ in range(5):
+        clock.advance(3300)
+        throttle_a_poll(clock, gateway)
+        clock.advance(300)
         assert clock.store.throttles == {}
-    assert len(gateway.waits) >= 10
-    assert len(clock.times(caller="acme5")) >= clock.now // 63
+
+
+def test_reads_are_spread_for_six_hours_after_a_throttle_and_then_batched_again(drive, gateway, crowd, org):
+    def moments_of_the_last_poll():
+        return len({round(each.at) for each in gateway.seen[-10:]})
+
+    clock = drive(*crowd(org, 5))
+    clock.advance(100)
+    throttle_a_poll(clock, gateway)
+    clock.advance(6 * 3600 - 300)
+    assert moments_of_the_last_poll() >= 8
+    clock.advance(600)
+    assert moments_of_the_last_poll() == 1
+    assert max(clock.gaps(caller="acme0")[5:]) <= 1.5 * 63
+
+
+def test_setting_rate_limit_ends_the_slowdown(drive, gateway, crowd, org):
+    clock = drive(*(fleet := crowd(org, 3)))
+    for _ in range(4):
+        throttle_a_poll(clock, gateway)
+        clock.advance(600)
+    assert clock.store.throttles["acme"].intervals
+    clock.reload(*fleet, rate_limit={"requests": 60})
+    clock.advance(300)
+    assert not clock.store.throttles["acme"].intervals
+    assert clock.gaps(caller="acme0")[-2:] == [60, 60]
+
+
+@pytest.mark.parametrize("agent_calls", [100, *slowly((62,), (70,))])
+def test_a_key_with_a_limit_of_its_own_does_not_slow_the_others_even_after_a_throttle_of_all(
+    drive, gateway, crowd, org, agent_calls
+):
+    own_limit = SharedLimit(60, agent_calls, sliding=False)
+    clock = drive(*crowd(org, 10))
+    clock.advance(100)
+    throttle_a_poll(clock, gateway)
+    gateway.reply_to = lambda request: own_limit(request) if request.caller == "acme0" else None
+    clock.advance(600)
+    for _ in range(240):
+        clock.advance(60)
+        assert clock.store.throttles == {}
+    assert sum(at > 600 for _, at, _ in gateway.waits) >= 5
+    assert set(clock.gaps(caller="acme9")[-200:]) == {63}
