@@ -66,7 +66,7 @@ def test_the_refusals_of_two_keys_hold_those_keys_alone(drive, gateway, crowd, o
     gateway.reply_to = lambda request: throttled(30) if request.caller in {"acme0", "acme1"} else None
     clock = drive(*crowd(org, 6))
     clock.advance(400)
-    assert clock.gaps(caller="acme5")[2:] == [63] * 3
+    assert clock.gaps(caller="acme5")[2:] == [63] * 4
     assert clock.store.throttles == {}
 
 
