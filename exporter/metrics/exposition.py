@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -62,11 +62,22 @@ Lines = tuple[bytes, ...]  # one principal's series, with an entry for each fami
 _NO_LINES: Lines = (b"",) * len(OF_THE_FLEET)
 
 
+class _Row(NamedTuple):
+    """Lines for a scrape. Those that many principals have in common are kept once, and get each name at the scrape."""
+
+    own: Lines
+    common: Lines = _NO_LINES  # with a NUL for the name
+    name: bytes = b""
+
+
+_EMPTY_ROW = _Row(_NO_LINES)
+
+
 class _Rendered(NamedTuple):
     view: View
     revision: int | None
     settings_applied: Moment
-    view_lines: Lines
+    view_lines: _Row
     other_lines: Lines  # of other families
 
 
@@ -101,12 +112,12 @@ class Exposition:
         view, before = state.view(now.monotonic), self._rendered.get(state)
         self._outdated.pop(state, None)
         try:
-            is_same = before and before.view == view and before.view_lines is not _NO_LINES
+            is_same = before and before.view == view and before.view_lines is not _EMPTY_ROW
             view_lines = before.view_lines if before and is_same else _view_lines(view)
             other_lines = _lines(chain(activity_samples(state), last_known_samples(state, self._store, now)))
         except Exception:
             log.exception("rendering failed", principal=state.principal.name)
-            view_lines, other_lines = _NO_LINES, _lines(unrendered_samples(state, now))
+            view_lines, other_lines = _EMPTY_ROW, _lines(unrendered_samples(state, now))
         rendered = _Rendered(
             view, self._revision_for(state, view), self._store.settings_applied, view_lines, other_lines
         )
@@ -135,7 +146,7 @@ class Exposition:
         tail = encoder(self._uncached.restricted_registry(names) if names else self._uncached)
         # That is the one format which spells our names differently.
         spelled = _with_dots_escaped if content_type.endswith("escaping=dots") else bytes
-        return content_type, chain(_chunks(views + others, names, spelled), [tail])
+        return content_type, chain(_chunks([*views, *map(_Row, others)], names, spelled), [tail])
 
     def _is_current(self, state: PrincipalState, now: Moment) -> bool:
         rendered = self._rendered.get(state)
@@ -155,15 +166,23 @@ def _has_last_known_series(state: PrincipalState, view: View) -> bool:
     return bool(state.observer.index and (view.index is None or view.index.held))
 
 
-def _chunks(principals: list[Lines], names: Collection[str], spelled: Callable[[bytes], bytes]) -> Iterator[bytes]:
+def _chunks(rows: list[_Row], names: Collection[str], spelled: Callable[[bytes], bytes]) -> Iterator[bytes]:
     """Yield the lines family by family, since the formats want each family's series together."""
-    for family, column in zip(OF_THE_FLEET, zip(*principals, strict=True), strict=False):
-        if any(column) and (not names or family.name in names):
+    own_columns = zip(*(row.own for row in rows), strict=True)
+    common_columns = zip(*(row.common for row in rows), strict=True)
+    principals = [row.name for row in rows]
+    for family, own, common in zip(OF_THE_FLEET, own_columns, common_columns, strict=True):
+        if (any(own) or any(common)) and (not names or family.name in names):
             name = spelled(family.name.encode()).decode()
             yield f"# HELP {name} {family.help}\n# TYPE {name} gauge\n".encode()
-            for start in range(0, len(column), _PRINCIPALS_PER_CHUNK):
-                if chunk := b"".join(column[start : start + _PRINCIPALS_PER_CHUNK]):
+            column = map(_filled_in, common, principals, own) if any(common) else iter(own)
+            while batch := list(islice(column, _PRINCIPALS_PER_CHUNK)):
+                if chunk := b"".join(batch):
                     yield spelled(chunk)
+
+
+def _filled_in(common: bytes, principal: bytes, own: bytes) -> bytes:
+    return common.replace(b"\0", principal) + own
 
 
 def _with_dots_escaped(lines: bytes) -> bytes:
@@ -173,10 +192,9 @@ def _with_dots_escaped(lines: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _view_lines(view: View) -> Lines:
-    name = _escaped(view.principal.name).encode()
-    common, own = _common_lines(Common.of(view), view.principal.org), _lines(own_samples(view))
-    return tuple(first.replace(b"\0", name) + last if first else last for first, last in zip(common, own, strict=True))
+def _view_lines(view: View) -> _Row:
+    common = _common_lines(Common.of(view), view.principal.org)
+    return _Row(_lines(own_samples(view)), common, _escaped(view.principal.name).encode())
 
 
 @lru_cache(maxsize=32)
