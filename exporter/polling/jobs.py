@@ -14,10 +14,11 @@ from exporter.logs import log
 from exporter.model.reads import ACCOUNT_REFUSALS, CREDENTIAL_REASONS, Failure, ProbeCode, Reason, Source
 from exporter.model.summaries import toolset_of
 from exporter.model.times import moment
-from exporter.polling.schedule import backoff
+from exporter.polling.schedule import backoff, period_of
 from exporter.polling.scheduler import Scheduler
 from exporter.store.principals import PrincipalState
 from exporter.store.store import Read, Store
+from exporter.upstream.rare_refusals import Pace
 from exporter.upstream.reader import Caller, Reader, Upstreams
 from exporter.upstream.secrets.credentials import Credential
 
@@ -63,7 +64,17 @@ class PolledCaller(Caller):
 class Job(ABC):
     """An interval job of the scheduler, which can also be given one extra run."""
 
-    __slots__ = ("_interval", "_name", "caller", "context", "failures_in_a_row", "is_cancelled", "last_ended", "task")
+    __slots__ = (
+        "_first_at",
+        "_interval",
+        "_name",
+        "caller",
+        "context",
+        "failures_in_a_row",
+        "is_cancelled",
+        "last_ended",
+        "task",
+    )
 
     def __init__(self, context: Context, caller: PolledCaller) -> None:
         self.context, self.caller = context, caller
@@ -72,7 +83,7 @@ class Job(ABC):
         self.failures_in_a_row = 0
         self.last_ended = time.monotonic()
         self._name = str(next(_job_numbers))
-        self._interval = math.inf
+        self._interval = self._first_at = math.inf
 
     @property
     def interval(self) -> float:
@@ -82,8 +93,13 @@ class Job(ABC):
     def next_run(self) -> float:
         return self.context.scheduler.next_run(self._name) or math.inf
 
+    @property
+    def due_at(self) -> float:
+        """Return by when its next run should have begun. Unlike `next_run`, this stays put while a run is stuck."""
+        return max(self.last_ended + self._interval, self._first_at)
+
     def repeat(self, interval: float, first_at: float) -> None:
-        self._interval = interval
+        self._interval, self._first_at = interval, first_at
         if not self.is_cancelled:
             self.context.scheduler.every(self._name, interval, self._run_alone, first_at)
 
@@ -203,11 +219,11 @@ class SourceJob(Job):
         self._plan_a_retry()
 
     def _plan_a_retry(self) -> None:
-        """Run when the backoff ends. A slow list also looks for a new credential after each `interval`."""
-        now, interval = time.monotonic(), self.context.settings.interval
+        """Run when the backoff ends. A job that is read less often than usual also runs after each `interval`."""
+        now, settings = time.monotonic(), self.context.settings
         times = [self.not_before] if self.not_before > now else []
-        if self.context.settings.interval_of(self.source) > interval:
-            times.append(now + interval)
+        if self.interval > period_of(Source.CONNECTORS, settings, Pace.USUAL):
+            times.append(now + settings.interval)
         if times:
             self.run_at(min(times))
 

@@ -79,8 +79,7 @@ class Poller:
         if any(job.last_ended >= long_ago for job in sources):
             return False
         return any(
-            max(job.last_ended + job.interval, job.not_before, self.upstreams.limiter_of(job.caller.org).opens_at)
-            < long_ago
+            max(job.due_at, job.not_before, self.upstreams.limiter_of(job.caller.org).opens_at) < long_ago
             for job in sources
         )
 

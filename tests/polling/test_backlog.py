@@ -121,6 +121,15 @@ def test_neither_an_outage_nor_a_pause_is_a_stall(drive, gateway, crowd, org, up
         assert not clock.poller.has_stalled(), clock.now
 
 
+def test_a_reload_that_shortens_the_interval_is_no_stall(drive, bot):
+    clock = drive(bot, interval="5m")
+    clock.advance(200)
+    clock.reload(bot)
+    for _ in range(30):
+        assert not clock.poller.has_stalled(), clock.now
+        clock.advance(5)
+
+
 @pytest.mark.parametrize("jam", ["the scheduler", "the slots", "the count of requests"])
 @pytest.mark.parametrize(("timeout", "seconds"), [("20s", 60), ("100s", 200)])
 def test_a_jam_is_a_stall_after_a_minute_or_two_timeouts(drive, bot, jam, timeout, seconds):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.marks import slowly
-from tests.polling.gateway import Limit, throttled
+from tests.polling.gateway import Limit, Reply, throttled
 from tests.series import facts_in
 
 MINUTES_IN_A_DAY = 24 * 60
@@ -213,3 +213,29 @@ def test_a_key_with_a_limit_of_its_own_does_not_slow_the_others_even_after_a_thr
         assert clock.store.throttles == {}
     assert sum(at > 600 for _, at, _ in gateway.waits) >= 5
     assert set(clock.gaps(caller="acme9")[-200:]) == {63}
+
+
+@pytest.mark.parametrize("principals", [1, *slowly((3,), (10,))])
+def test_a_change_of_pace_is_no_stall(drive, gateway, crowd, org, principals):
+    clock, throttled_at = drive(*crowd(org, principals), interval="10m"), (1000, 2800, 4600)
+    gateway.reply_to = lambda each: throttled(5) if any(0 < each.at - at < 603 for at in throttled_at) else None
+    while clock.now < 8 * 3600:
+        clock.advance(20)
+        assert not clock.poller.has_stalled(), clock.now
+    assert gateway.waits
+    assert len({round(each.at) for each in gateway.seen[-2 * principals :]}) == 1  # in one batch again
+
+
+def test_a_short_outage_expires_nothing_while_the_interval_is_doubled(drive, gateway, crowd, org):
+    clock = drive(*crowd(org, 3))
+    for _ in range(4):
+        throttle_a_poll(clock, gateway)
+        clock.advance(600)
+    for _ in range(7):
+        gateway.fail(Reply(500))
+        for step in range(60):
+            clock.advance(10)
+            if step == 12:
+                gateway.recover()
+            assert share_current(clock) == 1
+    assert clock.store.throttles["acme"].intervals
