@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from exporter.simulator.world import Org
+from harness import faults
 from harness.exporter import run_command
 from harness.monitoring import Prometheus, job
 from harness.processes import free_port, wait_for
@@ -170,6 +171,15 @@ def test_with_one_key_and_no_settings_a_broken_account_is_one_message(watch, bot
     docs.status = "needs_reauth"
     settled(told, {"chat": ['The notion account "docs" in acme needs reauthorization']}, quiet_minutes=8)
     assert undated(told.slack("chat")[0]["text"]) == f"Since: DATE\nAffects: bot\n{FIX}"
+
+
+def test_a_gateway_that_answers_every_request_with_429_pages(watch, agents, org, docs, upstream):
+    told = watch(*agents(org, 5, "support", expect={"present": ["notion"]}))
+    wait_for(lambda: told.prometheus.query("corespeed_principal_blocked == 0"), 30)
+    upstream.fail(faults.refuse(429, "rate_limit_exceeded", {"Retry-After": "1"}))
+    [page] = wait_for(lambda: told.inbox.at("pager"), 90)
+    assert page["payload"]["summary"].startswith("No principal in acme can read the connectors index")
+    assert not told.prometheus.query("corespeed_principal_blocked == 0")
 
 
 def test_a_drill_reaches_a_teams_own_pager_and_says_that_it_is_one(watch, bot):
