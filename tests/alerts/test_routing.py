@@ -7,7 +7,7 @@ import yaml
 from harness import ROOT
 from harness.exporter import run_command
 from harness.monitoring import ROUTING, RULES, Alertmanager, rules_in, to_webhooks
-from harness.processes import http
+from harness.processes import http, wait_for
 from harness.tools import newer, tool
 
 pytestmark = pytest.mark.slow
@@ -109,10 +109,15 @@ def alert(name, org="", connector="", account="", principal="", **more):
 
 
 def taken_in(folder, config, alerts, program=""):
-    with Alertmanager(folder, to_webhooks(config, "http://127.0.0.1:1"), program) as alertmanager:
-        url = f"{alertmanager.url}/api/v2/alerts"
-        http.post(url, json=[{"labels": labels} for labels in alerts]).raise_for_status()
-        found = http.get(url).json()
+    """Alertmanager works out inhibitions after it has answered, so wait until it has done so for a last marker."""
+    markers = [{"marker": "source"}, {"marker": "target"}]
+    rules = [*config["inhibit_rules"], {"source_matchers": ["marker=source"], "target_matchers": ["marker=target"]}]
+    with Alertmanager(folder, to_webhooks(config | {"inhibit_rules": rules}, "http://127.0.0.1:1"), program) as server:
+        url = f"{server.url}/api/v2/alerts"
+        for batch in alerts, markers:
+            http.post(url, json=[{"labels": labels} for labels in batch]).raise_for_status()
+        wait_for(lambda: http.get(url, params={"filter": "marker=target"}).json()[0]["status"]["inhibitedBy"])
+        found = [each for each in http.get(url).json() if each["labels"] not in markers]
     assert len(found) == len(alerts)
     return found
 
